@@ -1,0 +1,48 @@
+"""The `affectscope` command. Command files import their work lazily, so that `--help` stays quick."""
+
+import importlib
+import sys
+
+import click
+
+from affectscope.errors import AffectscopeError
+from affectscope.version import __version__
+
+COMMANDS = (
+    *("demo", "monitor", "record", "streams", "doctor", "joystick", "simulate", "replay"),
+    *("info", "convert", "predict", "features", "events", "score"),
+    *("train", "evaluate", "scr", "cluster", "classify"),
+)
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        return getattr(importlib.import_module(f"affectscope.cli.{cmd_name}"), cmd_name)
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except AffectscopeError as error:
+            raise click.ClickException(str(error)) from error
+        except OSError as error:
+            if error.filename is None:
+                raise
+            raise click.ClickException(f"{error.filename}: {error.strerror}.") from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="affectscope")
+def cli() -> None:
+    """Record physiology over LSL, watch predicted valence and arousal, and score the recordings."""
+
+
+def main() -> None:
+    # Redirected output on Windows cannot encode every unit or stream name.
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    cli(prog_name="affectscope")

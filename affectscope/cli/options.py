@@ -1,0 +1,52 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+
+import click
+
+PATH = click.Path(path_type=Path)
+
+map_option = click.option(
+    "--map",
+    "maps",
+    multiple=True,
+    metavar="SIGNAL=[STREAM/]CHANNEL[:UNIT]",
+    help="Take a signal from this channel, instead of going by labels. Repeat for several.",
+)
+rate_option = click.option(
+    "--rate",
+    "rate_hz",
+    type=click.FloatRange(0, min_open=True),
+    metavar="HZ",
+    help="The sampling rate of a table that has no time column.",
+)
+time_unit_option = click.option(
+    "--time-unit",
+    type=click.Choice(["s", "ms", "us", "min"]),
+    help="The unit of a table's time column, where its name does not say.",
+)
+study_option = click.option("--study", "study_path", type=PATH, help="A study file (TOML).")
+model_option = click.option(
+    "--model", "model_path", type=PATH, help="A model file, instead of the model that ships."
+)
+threshold_option = click.option(
+    "--scr-threshold",
+    "scr_threshold_us",
+    type=click.FloatRange(0, 100, min_open=True),
+    metavar="µS",
+    help="The smallest rise in conductance that counts as an SCR.",
+)
+baseline_option = click.option("--baseline", metavar="TRIAL", help="The trial that is the baseline.")
+manifest_option = click.option(
+    "--manifest",
+    "manifest_path",
+    type=PATH,
+    help="A table with the columns file, participant, visit, group and exclude.",
+)
+overwrite_option = click.option("--overwrite", is_flag=True, help="Replace output files that exist.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+report_option = click.option("--report", "report_path", type=PATH, help="Write an HTML report to this file.")
+
+
+def warn(message: str) -> None:
+    click.echo(message, err=True)

@@ -1,0 +1,1 @@
+"""Causal stages that turn samples into 20 Hz measures, events and signal quality."""

@@ -1,0 +1,60 @@
+"""How far a signal can be trusted at a frame, and what the experimenter should do about it."""
+
+from enum import IntEnum
+
+
+class Quality(IntEnum):
+    """Higher is worse: 0 is good, codes below `BAD` are doubtful, and the rest are bad."""
+
+    GOOD = 0
+    SOME_MAINS = 1
+    SOME_MOVEMENT = 2
+    SOME_CLIPPING = 3
+    SOME_DROPOUTS = 4
+    MAINS = 100
+    MOVEMENT = 101
+    CLIPPED = 102
+    OUT_OF_RANGE = 103
+    FLAT = 104
+    LEAD_OFF = 105
+    DROPOUT = 106
+    MARKED = 107
+    TOO_SLOW = 108
+    NO_DATA = 109
+
+    @property
+    def level(self) -> str:
+        return "bad" if self >= BAD else "doubtful" if self else "good"
+
+    @property
+    def cause(self) -> str:
+        return _WORDS[self][0]
+
+    @property
+    def advice(self) -> str:
+        return _WORDS[self][1]
+
+
+BAD = 100
+
+_MAINS = ("mains", "check the ground electrode, and move cables away from power supplies")
+_MOVEMENT = ("movement", "ask the participant to keep still, and tape the leads down")
+_CLIPPED = ("clipped", "lower the amplifier's gain")
+_DROPOUTS = ("dropouts", "check the cable or the wireless link")
+_WORDS = {
+    Quality.GOOD: ("", ""),
+    Quality.SOME_MAINS: _MAINS,
+    Quality.SOME_MOVEMENT: _MOVEMENT,
+    Quality.SOME_CLIPPING: _CLIPPED,
+    Quality.SOME_DROPOUTS: _DROPOUTS,
+    Quality.MAINS: _MAINS,
+    Quality.MOVEMENT: _MOVEMENT,
+    Quality.CLIPPED: _CLIPPED,
+    Quality.OUT_OF_RANGE: ("out of range", "check the channel's mapping, unit and gain"),
+    Quality.FLAT: ("flat", "check that the sensor is plugged in and switched on"),
+    Quality.LEAD_OFF: ("lead off", "reattach the sensor"),
+    Quality.DROPOUT: _DROPOUTS,
+    Quality.MARKED: ("marked as an artefact", "remove the mark in the review window to use this stretch"),
+    Quality.TOO_SLOW: ("rate too low", "raise the sampling rate; a stream that declares none is timed first"),
+    Quality.NO_DATA: ("no data", "check that the device is sending"),
+}

@@ -1,0 +1,1 @@
+"""Regressors, model files, metrics and statistical analyses, on arrays alone."""

@@ -1,0 +1,129 @@
+"""Gathers a job's output into whole arrays."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from affectscope.features.stage import Event, Frames
+from affectscope.models.predictor import PREDICTION_COLUMNS, Predictions, Predictor
+from affectscope.offline.job import Job, Progress
+from affectscope.stream.arrays import Floats
+from affectscope.stream.grid import SAME_TIME_S
+from affectscope.stream.messages import Role
+from affectscope.stream.signals import RATINGS
+
+# A joystick that sends at a steady rate and then falls silent is missing, not holding still.
+RATING_HELD_S = 1.0
+
+
+@dataclass(frozen=True)
+class Rating:
+    times_s: Floats
+    values: Floats
+    is_sent_on_change: bool = False
+
+    def at(self, times_s: Floats) -> Floats:
+        """The rating in force at each time, never shifted; NaN where there was none."""
+        if not len(self.times_s):
+            return np.full(len(times_s), np.nan)
+        newest = np.searchsorted(self.times_s, times_s + SAME_TIME_S) - 1
+        is_known = newest >= 0
+        if not self.is_sent_on_change:
+            is_known &= times_s - self.times_s[newest] <= RATING_HELD_S
+        return np.where(is_known, self.values[newest], np.nan)
+
+
+@dataclass(frozen=True)
+class Collected:
+    frames: Frames
+    events: list[Event]
+    predictions: Predictions
+    stored: Predictions | None  # what the recording's own session predicted
+    ratings: dict[str, Rating]
+
+    def ratings_at(self, times_s: Floats) -> Floats:
+        """(times, valence and arousal)."""
+        return np.column_stack([self.ratings[name].at(times_s) for name in RATINGS])
+
+
+def join_predictions(parts: Sequence[Predictions]) -> Predictions:
+    return Predictions(
+        np.concatenate([np.empty(0), *(part.times_s for part in parts)]),
+        np.concatenate([np.empty((0, len(PREDICTION_COLUMNS))), *(part.values for part in parts)]),
+        [reason for part in parts for reason in part.reasons],
+        [variant for part in parts for variant in part.variants],
+    )
+
+
+def merge_events(events: Sequence[Event]) -> list[Event]:
+    """Fold amendments into their events, and sort by peak time."""
+    merged: dict[tuple[str, str, float], Event] = {}
+    for event in events:
+        key = (event.signal, event.kind, event.time_s)
+        if not event.amends:
+            merged[key] = event
+        elif key in merged:
+            merged[key] = merged[key]._replace(details={**merged[key].details, **event.details})
+    return sorted(merged.values(), key=lambda event: (event.time_s, event.signal))
+
+
+def collect(
+    job: Job,
+    predictor: Predictor | None = None,
+    measured: Collection[str] = (),
+    columns: Sequence[str] | None = None,
+    progress: Progress | None = None,
+) -> Collected:
+    """Run the job. Of the measured signals' frames only `columns` are kept, if given; absent ones are NaN."""
+    frames: list[Frames] = []
+    events: list[Event] = []
+    predictions: list[Predictions] = []
+    stored: list[Predictions] = []
+    samples: dict[str, list[tuple[Floats, Floats]]] = {name: [(np.empty(0), np.empty(0))] for name in RATINGS}
+    headers = {header.id: header for header in job.recording.streams}
+    own = stored_prediction_stream(job)
+    for output in job.run(predictor, measured, progress):
+        frames += (part if columns is None else _select(part, columns) for part in output.frames)
+        events += output.events
+        predictions += output.predictions
+        stored += (_stored(chunk.stamps_s, chunk.values) for chunk in output.chunks if chunk.stream_id == own)
+        for signal, times_s, values in output.samples:
+            if signal in samples:
+                samples[signal].append((times_s, values))
+
+    ratings = {}
+    for name, parts in samples.items():
+        times_s, values = map(np.concatenate, zip(*parts, strict=True))
+        order = np.argsort(times_s, kind="stable")
+        on_change = name in job.sources and headers[job.sources[name].stream_id].rate_hz == 0
+        ratings[name] = Rating(times_s[order], values[order], on_change)
+    positions = frames[0].positions if frames else {name: at for at, name in enumerate(columns or ())}
+    joined = Frames(
+        np.concatenate([np.empty(0), *(part.times_s for part in frames)]),
+        np.concatenate(
+            [np.empty((0, len(positions))), *(part.values[:, : len(positions)] for part in frames)]
+        ),
+        positions,
+    )
+    stored_predictions = join_predictions(stored) if stored else None
+    return Collected(joined, merge_events(events), join_predictions(predictions), stored_predictions, ratings)
+
+
+def stored_prediction_stream(job: Job) -> int | None:
+    """The id of the stream in which the recording's own session stored its predictions."""
+    return next((stream.id for stream in job.recording.streams if stream.role == Role.PREDICTION), None)
+
+
+def _stored(times_s: Floats, values: np.ndarray) -> Predictions:
+    known = values[:, : len(PREDICTION_COLUMNS)].astype(np.float64)
+    reasons = ["withheld" if is_missing else "" for is_missing in np.isnan(known[:, 0])]
+    return Predictions(times_s, known, reasons, [""] * len(times_s))
+
+
+def _select(frames: Frames, columns: Sequence[str]) -> Frames:
+    values = np.full((len(frames.times_s), len(columns)), np.nan)
+    for position, name in enumerate(columns):
+        if name in frames.positions:
+            values[:, position] = frames.column(name)
+    return Frames(frames.times_s, values, {name: position for position, name in enumerate(columns)})

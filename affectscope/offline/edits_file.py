@@ -1,0 +1,88 @@
+"""Keeps a reviewer's edits in a file beside the recording, which itself is never changed."""
+
+import json
+import math
+from pathlib import Path
+
+from affectscope.acquisition.recording import Recording
+from affectscope.errors import AffectscopeError
+from affectscope.features.stage import TIME_DETAILS, Event
+from affectscope.output_files import output_file
+from affectscope.pipeline.edits import Artefact, Edits
+from affectscope.stream.signals import signal_name
+
+FORMAT_VERSION = 1
+
+
+def edits_path(recording_path: Path) -> Path:
+    return recording_path.with_name(f"{recording_path.name}.edits.json")
+
+
+def shift_event(event: Event, by_s: float) -> Event:
+    details = {name: value + by_s * (name in TIME_DETAILS) for name, value in event.details.items()}
+    return event._replace(time_s=event.time_s + by_s, detected_s=event.detected_s + by_s, details=details)
+
+
+def _shift(edits: Edits, by_s: float) -> Edits:
+    return Edits(
+        tuple(Artefact(signal, start_s + by_s, end_s + by_s) for signal, start_s, end_s in edits.artefacts),
+        tuple(shift_event(event, by_s) for event in edits.rejected),
+        tuple(shift_event(event, by_s) for event in edits.added),
+    )
+
+
+def save_edits(recording: Recording, edits: Edits) -> None:
+    relative = _shift(edits, -recording.start_s)
+    content = {
+        "format_version": FORMAT_VERSION,
+        "artefacts": [artefact._asdict() for artefact in relative.artefacts],
+        "rejected": [_event_fields(event) for event in relative.rejected],
+        "added": [_event_fields(event) for event in relative.added],
+    }
+    with output_file(edits_path(recording.path), overwrite=True) as scratch:
+        scratch.write_text(json.dumps(content, indent=1), encoding="utf-8")
+
+
+def load_edits(recording: Recording) -> Edits:
+    path = edits_path(recording.path)
+    if not path.exists():
+        return Edits()
+    try:
+        content = json.loads(path.read_bytes())
+        if content["format_version"] > FORMAT_VERSION:
+            raise AffectscopeError(f"{path} was written by a newer Affectscope. Upgrade to read it.")
+        edits = Edits(
+            tuple(
+                Artefact(signal_name(entry["signal"]), float(entry["start_s"]), float(entry["end_s"]))
+                for entry in content["artefacts"]
+            ),
+            tuple(_event(entry) for entry in content["rejected"]),
+            tuple(_event(entry) for entry in content["added"]),
+        )
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise AffectscopeError(
+            f"The edits in {path} cannot be read ({error!r}). Repair the file, or add --no-edits."
+        ) from error
+    return _shift(edits, recording.start_s)
+
+
+def describe_edits(edits: Edits) -> str:
+    marked_s = sum(artefact.end_s - artefact.start_s for artefact in edits.artefacts)
+    return (
+        f"Edits applied: {len(edits.artefacts)} artefacts ({marked_s:.1f} s), "
+        f"{len(edits.rejected)} events rejected, {len(edits.added)} added."
+    )
+
+
+def _event_fields(event: Event) -> dict[str, str | float]:
+    known = {name: value for name, value in event.details.items() if math.isfinite(value)}
+    return {"signal": event.signal, "kind": event.kind, "time_s": event.time_s, **known}
+
+
+def _event(fields: dict) -> Event:
+    signal, kind, time_s = (
+        signal_name(fields.pop("signal")),
+        str(fields.pop("kind")),
+        float(fields.pop("time_s")),
+    )
+    return Event(signal, kind, time_s, time_s, {name: float(value) for name, value in fields.items()})

@@ -1,0 +1,126 @@
+"""Runs a recording through the live pipeline."""
+
+import math
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+
+from affectscope.acquisition.files import open_recording
+from affectscope.acquisition.mapping import choose_sources
+from affectscope.errors import AffectscopeError
+from affectscope.models.predictor import Predictor
+from affectscope.offline.edits_file import describe_edits, load_edits
+from affectscope.offline.options import Options
+from affectscope.pipeline.core import Output, Pipeline
+from affectscope.pipeline.edits import Edits
+from affectscope.stream.clock import Gap
+from affectscope.stream.markers import Marker
+from affectscope.stream.messages import Assign, Message, StreamHeader
+from affectscope.stream.signals import PHYSIOLOGY, SIGNALS
+from affectscope.stream.trials import Trial, TrialTable
+
+# Called with the seconds of data done so far. It may raise, to cancel the work.
+Progress = Callable[[float], None]
+
+
+class Job:
+    """One recording with its mapping settled. `run` may be called any number of times.
+
+    All times are on the recorder's clock: subtract `recording.start_s` before showing one.
+    """
+
+    def __init__(self, path: Path, options: Options | None = None) -> None:
+        self.options = options = options or Options()
+        self.recording = recording = open_recording(path, options.rate_hz, options.time_unit)
+        self.settings = options.settings_for(recording)
+        self.trial_rules = options.trial_rules_for(recording)
+        self.edits = load_edits(recording) if options.use_edits else Edits()
+
+        choice = choose_sources(recording.streams, options.map_rules)
+        ruled = {rule.signal for rule in options.map_rules}
+        stored = {entry.signal: entry.source for entry in recording.assignments if entry.source}
+        # What the session mapped stands, unless the user says otherwise now.
+        self._as_stored = stored.keys() - ruled
+        self._chosen = {
+            signal: source for signal, source in choice.sources.items() if signal not in self._as_stored
+        }
+        self.sources = self._chosen | {signal: stored[signal] for signal in self._as_stored}
+        self.problems = {
+            signal: text for signal, text in choice.problems.items() if signal not in self.sources
+        }
+        if unmet := sorted(ruled & self.problems.keys()):
+            raise AffectscopeError(f"{path}: {self.problems[unmet[0]]}")
+        # What a user should know before trusting the results.
+        self.remarks = [*recording.warnings, *choice.warnings, *self.problems.values()]
+        if recording.is_simulated:
+            self.remarks.append("This is simulated data.")
+        if self.edits:
+            self.remarks.append(describe_edits(self.edits))
+
+        # Known after a run:
+        self.end_s = recording.start_s
+        self.markers: list[Marker] = []
+        self.trials: list[Trial] = []
+        self.unpaired_markers: list[Marker] = []
+        self.gaps: list[Gap] = []
+
+    @property
+    def signals(self) -> list[str]:
+        """The physiological signals that it holds."""
+        return [signal for signal in PHYSIOLOGY if signal in self.sources]
+
+    @property
+    def record_start_s(self) -> float:
+        """Where the lead-in ends. Nothing before it is scored or trained on."""
+        entry = self.recording.logged("record_start")
+        return entry.time_s if entry else -math.inf
+
+    def require_any(self, signals: Collection[str]) -> None:
+        if any(signal in self.sources for signal in signals):
+            return
+        for signal in signals:
+            if signal in self.problems:
+                raise AffectscopeError(f"{self.recording.path}: {self.problems[signal]}")
+        titles = (
+            " or ".join(SIGNALS[signal].title for signal in signals) if len(signals) < 4 else "physiological"
+        )
+        raise AffectscopeError(
+            f"{self.recording.path} has no {titles} channel that its label gives away. "
+            f"`affectscope info` lists the channels; name one with --map {next(iter(signals))}=CHANNEL."
+        )
+
+    def run(
+        self,
+        predictor: Predictor | None = None,
+        measured: Collection[str] = (),
+        progress: Progress | None = None,
+    ) -> Iterator[Output]:
+        """The pipeline's output, piece by piece, in bounded memory."""
+        measured = [signal for signal in measured if signal in self.sources]
+        pipeline = Pipeline(predictor, measured, self.settings, self.edits)
+        self.markers, self.gaps = [], []
+        for message in self._messages():
+            output = pipeline.process(message)
+            if output.chunks:
+                self.end_s = max(self.end_s, output.chunks[-1].stamps_s[-1])
+                self.markers += output.markers
+                self.gaps += output.gaps
+                if progress:
+                    progress(self.end_s - self.recording.start_s)
+            yield output
+        yield pipeline.finish()
+        self.markers.sort(key=lambda marker: marker.time_s)
+        table = TrialTable(self.trial_rules)
+        for marker in self.markers:
+            table.add(marker)
+        self.unpaired_markers = table.finish(self.end_s)
+        self.trials = table.trials
+
+    def _messages(self) -> Iterator[Message]:
+        # All headers go first, so that frames wait for every mapped signal from the start.
+        yield from self.recording.streams
+        yield from (Assign(signal, source) for signal, source in self._chosen.items())
+        for message in self.recording.messages():
+            if isinstance(message, Assign) and message.signal not in self._as_stored:
+                continue
+            if not isinstance(message, StreamHeader):
+                yield message

@@ -1,0 +1,30 @@
+"""How a file is to be read and processed."""
+
+from dataclasses import dataclass, replace
+
+from affectscope.acquisition.map_rule import MapRule
+from affectscope.acquisition.recording import Recording
+from affectscope.features.stage import FeatureSettings
+from affectscope.stream.trials import TrialRules
+
+
+@dataclass(frozen=True)
+class Options:
+    """Whatever is left as None comes from the recording itself, or else is the default."""
+
+    rate_hz: float | None = None
+    time_unit: str | None = None
+    map_rules: tuple[MapRule, ...] = ()
+    scr_threshold_us: float | None = None
+    trial_rules: TrialRules | None = None
+    baseline: str | None = None
+    use_edits: bool = True
+
+    def settings_for(self, recording: Recording) -> FeatureSettings:
+        stored = recording.session.get("settings", {}).get("scr_threshold_us")
+        threshold_us = self.scr_threshold_us or stored
+        return FeatureSettings(float(threshold_us)) if threshold_us else FeatureSettings()
+
+    def trial_rules_for(self, recording: Recording) -> TrialRules:
+        rules = self.trial_rules or TrialRules(**recording.session.get("trial_rules", {}))
+        return replace(rules, baseline=self.baseline) if self.baseline else rules

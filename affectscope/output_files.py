@@ -1,0 +1,31 @@
+"""Result files appear whole or not at all, and never replace a file unasked."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from affectscope.errors import AffectscopeError
+
+
+def check_output(path: Path, overwrite: bool = False) -> None:
+    """Fail before the work starts if its result could not be saved at `path`."""
+    if path.is_dir():
+        raise AffectscopeError(f"{path} is a folder. Give a file name.")
+    if path.exists() and not overwrite:
+        raise AffectscopeError(f"{path} exists already. Choose another name, or add --overwrite.")
+    if not path.parent.is_dir():
+        raise AffectscopeError(f"The folder {path.parent} does not exist. Create it, or choose another.")
+
+
+@contextmanager
+def output_file(path: Path, overwrite: bool = False) -> Iterator[Path]:
+    """Yield a scratch path with the same suffix, which becomes `path` if the block succeeds."""
+    check_output(path, overwrite)
+    scratch = path.with_name(f".{os.getpid()}-{path.name}")
+    try:
+        yield scratch
+        check_output(path, overwrite)
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)

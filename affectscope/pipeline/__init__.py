@@ -1,0 +1,1 @@
+"""Messages in; features, events and predictions out."""

@@ -1,0 +1,213 @@
+"""The one causal path, which live use, replay, scoring and training all run."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from affectscope.errors import AffectscopeError
+from affectscope.features.registry import frame_stages_for
+from affectscope.features.stage import Event, FeatureSettings, Frames
+from affectscope.models.predictor import Predictions, Predictor
+from affectscope.pipeline.aligner import Aligner
+from affectscope.pipeline.edits import Edits
+from affectscope.pipeline.track import LONGEST_PIECE_S, Track
+from affectscope.stream.arrays import Floats
+from affectscope.stream.clock import Gap, Run, StreamClock
+from affectscope.stream.markers import Marker, TriggerChannel, is_marker_stream, stream_markers
+from affectscope.stream.messages import (
+    Assign,
+    Chunk,
+    ClockOffset,
+    GiveUp,
+    Message,
+    Realign,
+    ReplaceSensor,
+    Role,
+    Source,
+    StreamHeader,
+)
+from affectscope.stream.signals import PHYSIOLOGY, SIGNALS, TRIGGER, unit_converter
+
+
+class Samples(NamedTuple):
+    """A mapped signal or rating in its standard unit, on the recorder's clock."""
+
+    signal: str
+    times_s: Floats
+    values: Floats
+
+
+@dataclass(slots=True)
+class Output:
+    """What some messages brought about. All times are on the recorder's clock."""
+
+    chunks: list[Chunk] = field(default_factory=list)  # every stream's, with corrected stamps
+    samples: list[Samples] = field(default_factory=list)
+    signal_frames: list[tuple[str, Frames]] = field(default_factory=list)  # waits for no other signal
+    frames: list[Frames] = field(default_factory=list)  # all measured signals, joined
+    events: list[Event] = field(default_factory=list)
+    predictions: list[Predictions] = field(default_factory=list)
+    markers: list[Marker] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+
+
+class _Route(NamedTuple):
+    source: Source
+    to_standard_unit: Callable[[np.ndarray], Floats]
+
+
+class Pipeline:
+    """Processes one participant. It reads no clock, and the same messages always give the same output.
+
+    `measured` names the signals whose features and events are wanted; the predictor's own always run.
+    """
+
+    def __init__(
+        self,
+        predictor: Predictor | None = None,
+        measured: Collection[str] = tuple(PHYSIOLOGY),
+        settings: FeatureSettings | None = None,
+        edits: Edits | None = None,
+    ) -> None:
+        self.headers: dict[int, StreamHeader] = {}
+        self.clocks: dict[int, StreamClock] = {}
+        self._predictor = predictor
+        self._routes: dict[str, _Route] = {}
+        self._interrupted: set[str] = set()
+        self._trigger = TriggerChannel("")
+        modelled = predictor.signals if predictor else ()
+        self._tracks = {
+            signal: Track(signal, settings or FeatureSettings(), edits or Edits())
+            for signal in PHYSIOLOGY
+            if signal in measured or signal in modelled
+        }
+        self._measures = self._aligner(measured, None)
+        self._model_inputs = self._aligner(modelled, predictor.features if predictor else ())
+
+    def _aligner(self, signals: Collection[str], features: Collection[str] | None) -> Aligner:
+        tracks = [track for signal, track in self._tracks.items() if signal in signals]
+        return Aligner(tracks, frame_stages_for(signals, features))
+
+    @property
+    def mapping(self) -> dict[str, Source]:
+        return {signal: route.source for signal, route in self._routes.items()}
+
+    @property
+    def awaited_frame(self) -> int | None:
+        """While predictions wait for a late signal, the frame that a `GiveUp` would release them up to."""
+        return self._model_inputs.leading_frame
+
+    def process(self, message: Message, output: Output | None = None) -> Output:
+        """Apply one message, adding what it brings about to `output` if that is given."""
+        output = output or Output()
+        match message:
+            case Chunk():
+                self._process_chunk(message, output)
+            case StreamHeader():
+                self.headers[message.id] = message
+                self.clocks[message.id] = StreamClock(message)
+            case ClockOffset():
+                self.clocks[message.stream_id].add_offset(message.time_s, message.offset_s)
+            case Realign():
+                self.clocks[message.stream_id].realign(message.shift_s)
+            case Assign():
+                self._assign(message)
+                self._take_frames(output)
+            case ReplaceSensor() if message.signal in self._tracks:
+                self._tracks[message.signal].replace_sensor()
+            case GiveUp():
+                self._predict(output, message.frame)
+        return output
+
+    def flush_measures(self, output: Output) -> None:
+        """Release the joined frames that wait for a late signal. Predictions are not affected."""
+        output.frames += self._measures.take(self._measures.leading_frame)
+
+    def finish(self) -> Output:
+        """Release every frame that still waits: no more samples will come."""
+        output = Output()
+        self.flush_measures(output)
+        self._predict(output, self.awaited_frame)
+        return output
+
+    def _assign(self, message: Assign) -> None:
+        signal, source = message.signal, message.source
+        if self.mapping.get(signal) == source:
+            return
+        if source is None:
+            del self._routes[signal]
+        else:
+            header = self.headers[source.stream_id]
+            if header.role != Role.DATA or header.format == "string":
+                held = "text" if header.role == Role.DATA else f"Affectscope's own {header.role} data"
+                raise AffectscopeError(f"{header.name!r} holds {held}, so it cannot be mapped to {signal}.")
+            self._routes[signal] = _Route(source, unit_converter(signal, source))
+            if signal in PHYSIOLOGY:
+                self.clocks[header.id].assume_regular()
+            if signal == TRIGGER:
+                self._trigger = TriggerChannel(header.name)
+            if track := self._tracks.get(signal):
+                track.unit = SIGNALS[signal].unit or source.unit
+                self._interrupted.add(signal)
+                if not message.same_sensor:
+                    track.replace_sensor()
+        self._measures.wait_for(self._routes)
+        self._model_inputs.wait_for(self._routes)
+
+    def _process_chunk(self, chunk: Chunk, output: Output) -> None:
+        header = self.headers[chunk.stream_id]
+        for run in self.clocks[header.id].correct(chunk.stamps_s):
+            values = chunk.values[run.start : run.start + len(run.times_s)]
+            output.chunks.append(Chunk(header.id, run.times_s, values))
+            if run.gap:
+                output.gaps.append(run.gap)
+            if is_marker_stream(header):
+                self._add_markers(stream_markers(header, run.times_s, values), output)
+            # Pieces keep a long chunk's frames within the ring buffers.
+            piece = max(1, int(LONGEST_PIECE_S * run.rate_hz)) if run.rate_hz else len(values)
+            for start in range(0, len(values), piece):
+                part = slice(start, start + piece)
+                is_continuous = run.is_continuous or start > 0
+                self._route(
+                    header.id,
+                    Run(start, run.times_s[part], run.rate_hz, None, is_continuous),
+                    values[part],
+                    output,
+                )
+
+    def _route(self, stream_id: int, run: Run, raw: np.ndarray, output: Output) -> None:
+        has_new_rows = False
+        for signal, (source, to_standard_unit) in self._routes.items():
+            if source.stream_id != stream_id:
+                continue
+            times_s = run.times_s - source.delay_s if source.delay_s else run.times_s
+            values = to_standard_unit(raw[:, source.channel])
+            output.samples.append(Samples(signal, times_s, values))
+            if track := self._tracks.get(signal):
+                is_continuous = run.is_continuous and signal not in self._interrupted
+                self._interrupted.discard(signal)
+                frames, events = track.process(times_s, values, run.rate_hz, is_continuous)
+                output.events += events
+                if len(frames.times_s):
+                    output.signal_frames.append((signal, frames))
+                    has_new_rows = True
+            elif signal == TRIGGER:
+                self._add_markers(self._trigger.markers(times_s, values), output)
+        if has_new_rows:
+            self._take_frames(output)
+
+    def _add_markers(self, markers: list[Marker], output: Output) -> None:
+        output.markers += markers
+        if self._predictor:
+            for marker in markers:
+                self._predictor.add_marker(marker)
+
+    def _take_frames(self, output: Output) -> None:
+        self._predict(output)
+        output.frames += self._measures.take()
+
+    def _predict(self, output: Output, given_up_before: int | None = None) -> None:
+        if self._predictor:
+            output.predictions += map(self._predictor.predict, self._model_inputs.take(given_up_before))

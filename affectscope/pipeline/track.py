@@ -1,0 +1,132 @@
+"""One signal's way from samples to 20 Hz rows: the quality gate, then its stages."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+
+from affectscope.features.gate import QualityGate
+from affectscope.features.quality import BAD, Quality
+from affectscope.features.registry import STAGES, signal_columns
+from affectscope.features.stage import SENSOR_STEP, Block, Event, FeatureSettings, Frames, SignalInfo, Stage
+from affectscope.pipeline.edits import Edits
+from affectscope.stream.arrays import Floats, Ints
+from affectscope.stream.grid import FRAME_RATE_HZ, completed_frames, first_frame_from
+from affectscope.stream.ring import RingBuffer
+from affectscope.stream.signals import SIGNALS
+
+# How far one signal's frames may run ahead of another's, and the most that one call may complete.
+MOST_LAG_FRAMES = int(600 * FRAME_RATE_HZ)
+LONGEST_PIECE_S = 120.0
+QUALITY, SENSOR, FIRST_FEATURE = range(3)
+
+
+class Track:
+    def __init__(self, signal: str, settings: FeatureSettings, edits: Edits) -> None:
+        self.signal = signal
+        self.positions = {column.name: position for position, column in enumerate(signal_columns(signal))}
+        self.ring = RingBuffer(2 * MOST_LAG_FRAMES, len(self.positions))
+        self.unit = ""
+        self.first_frame: int | None = None
+        self.next_frame = -(2**62)
+        self._settings = settings
+        self._edits = edits.of_signal(signal)
+        self._sensor_count = 0
+        self._info: SignalInfo | None = None
+        self._gate: QualityGate | None = None
+        self._stages: list[Stage] = []
+        self._quality = Quality.GOOD
+        self._must_restart = False
+        self._last_time_s = -math.inf
+
+    def replace_sensor(self) -> None:
+        if self._info is not None:
+            self._sensor_count += 1
+            self._info = None
+
+    def process(
+        self, times_s: Floats, values: Floats, rate_hz: float, is_continuous: bool
+    ) -> tuple[Frames, list[Event]]:
+        if self._info is None or self._info.rate_hz != rate_hz:
+            self._build(rate_hz)
+            is_continuous = False
+        if not is_continuous:
+            self._resume_at(times_s[0])
+        frame_times_s, ends = completed_frames(times_s, 1 / rate_hz if rate_hz else 0.0, self.next_frame)
+        self.next_frame += len(ends)
+        rows = np.empty((len(ends), len(self.positions)))
+
+        changes = self._gate.check(values) if self._gate else []
+        block = Block(times_s, values, frame_times_s, ends, [])
+        if changes or self._edits.artefacts:
+            events = self._run_in_parts(block, rows, dict(changes))
+        else:
+            events = self._run(block, rows, self._quality)
+        self.ring.write(frame_times_s, rows)
+        return Frames(frame_times_s, rows, self.positions), events
+
+    def _build(self, rate_hz: float) -> None:
+        self._info = SignalInfo(self.signal, rate_hz, self.unit)
+        is_fast_enough = rate_hz > SIGNALS[self.signal].lowest_rate_hz
+        self._gate = QualityGate(self._info) if is_fast_enough else None
+        self._stages = [stage(self._info, self._settings) for stage in STAGES[self.signal] if is_fast_enough]
+
+    def _resume_at(self, time_s: float) -> None:
+        self.next_frame = max(self.next_frame, first_frame_from(time_s))
+        if self.first_frame is None:
+            self.first_frame = self.next_frame
+        self._quality = Quality.GOOD if self._gate else Quality.TOO_SLOW
+        self._must_restart = True
+        if self._gate:
+            self._gate.restart()
+
+    def _run_in_parts(self, block: Block, rows: Floats, changes: dict[int, Quality]) -> list[Event]:
+        marked = np.zeros(len(block.values), bool)
+        for artefact in self._edits.artefacts:
+            marked[slice(*np.searchsorted(block.times_s, [artefact.start_s, artefact.end_s]))] = True
+        cuts = sorted({0, len(marked), *changes, *(np.flatnonzero(np.diff(marked)) + 1).tolist()})
+        frame_cuts: Ints = np.searchsorted(block.frame_ends, cuts, side="right")
+        events = []
+        for (start, stop), (first, last) in zip(pairwise(cuts), pairwise(frame_cuts), strict=True):
+            self._quality = changes.get(start, self._quality)
+            samples, frames = slice(start, stop), slice(first, last)
+            ends = block.frame_ends[frames] - start
+            part = Block(block.times_s[samples], block.values[samples], block.frame_times_s[frames], ends, [])
+            events += self._run(part, rows[frames], Quality.MARKED if marked[start] else self._quality)
+        return events
+
+    def _run(self, block: Block, rows: Floats, quality: Quality) -> list[Event]:
+        """Fill `rows` from samples of one quality, and return their events."""
+        rows[:, QUALITY] = float(quality)
+        rows[:, SENSOR] = self._sensor_count
+        if quality >= BAD:
+            rows[:, FIRST_FEATURE:] = np.nan
+            self._must_restart = True
+            return []
+        if self._must_restart:
+            self._must_restart = False
+            self._last_time_s = math.nextafter(block.times_s[0], -math.inf)
+            for stage in self._stages:
+                stage.restart()
+
+        column = FIRST_FEATURE
+        has_own_quality = False
+        for stage in self._stages:
+            features, events, stage_quality = stage.process(block)
+            rows[:, column : column + features.shape[1]] = features
+            column += features.shape[1]
+            if self._edits and stage is self._stages[0]:
+                events = self._edits.apply(events, self._last_time_s, block.times_s[-1])
+            block.events.extend(events)
+            if stage_quality is not None:
+                np.maximum(rows[:, QUALITY], stage_quality, out=rows[:, QUALITY])
+                has_own_quality = True
+        if has_own_quality:
+            rows[rows[:, QUALITY] >= BAD, FIRST_FEATURE:] = np.nan
+        self._last_time_s = block.times_s[-1]
+
+        for event in block.events:
+            if event.kind == SENSOR_STEP:
+                self._sensor_count += 1
+                rows[block.times_s[block.frame_ends - 1] >= event.detected_s, SENSOR] = self._sensor_count
+        return block.events

@@ -1,0 +1,1 @@
+"""Sources, pipeline, recorder and outlets, running in time."""

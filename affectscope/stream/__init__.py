@@ -1,0 +1,1 @@
+"""Messages, signal names and units, ring buffers, the clock and decimation."""

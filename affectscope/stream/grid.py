@@ -1,0 +1,40 @@
+"""The 20 Hz grid: frame k stands at k / 20 s on the recorder's clock."""
+
+import math
+
+import numpy as np
+
+from affectscope.stream.arrays import Floats, Ints, kernel
+
+FRAME_RATE_HZ = 20.0
+FRAME_S = 1 / FRAME_RATE_HZ
+# Times this close are the same instant: stamps carry rounding error.
+SAME_TIME_S = 1e-6
+
+
+def first_frame_from(time_s: float) -> int:
+    """The first frame at or after `time_s`."""
+    return math.ceil((time_s - SAME_TIME_S) * FRAME_RATE_HZ)
+
+
+def frame_times(first: int, stop: int) -> Floats:
+    return np.arange(first, stop) / FRAME_RATE_HZ
+
+
+@kernel
+def completed_frames(times_s: Floats, period_s: float, first: int) -> tuple[Floats, Ints]:
+    """The times of the frames from `first` on that these samples complete, and how many samples each sees.
+
+    A frame is complete with the last sample due at or before it, so it never waits for a later one.
+    """
+    lead_s = period_s - SAME_TIME_S
+    count = max(0, math.ceil((times_s[-1] + lead_s) * FRAME_RATE_HZ) - first)
+    frame_times_s = np.empty(count)
+    ends = np.empty(count, np.int64)
+    sample = 0
+    for frame in range(count):
+        frame_times_s[frame] = (first + frame) / FRAME_RATE_HZ
+        while math.ceil((times_s[sample] + lead_s) * FRAME_RATE_HZ) <= first + frame:
+            sample += 1
+        ends[frame] = sample + 1
+    return frame_times_s, ends

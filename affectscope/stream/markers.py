@@ -1,0 +1,81 @@
+"""Markers from marker streams and trigger channels, as one kind of thing."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from affectscope.stream.arrays import Floats
+from affectscope.stream.messages import Role, StreamHeader
+
+# Streams from keyboards and gamepads are shown and stored, but start no trial.
+_INPUT_DEVICE_WORDS = ("keyboard", "button", "gamepad")
+
+
+class Marker(NamedTuple):
+    time_s: float
+    text: str
+    stream: str = ""
+    is_trial_marker: bool = True  # notes, keys and a trigger's return to zero are not
+    condition: str = ""
+    duration_s: float = math.nan
+
+
+def is_marker_stream(header: StreamHeader) -> bool:
+    if header.role in (Role.PREDICTION, Role.LOG):
+        return False
+    kind = header.type.lower()
+    is_typed_so = any(word in kind for word in ("marker", "event", "trigger", "control"))
+    return header.format == "string" or (header.rate_hz == 0 and is_typed_so)
+
+
+def _text(value: bytes | np.number) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else f"{value:.15g}"
+
+
+def _duration_s(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
+
+
+def stream_markers(header: StreamHeader, times_s: Floats, values: np.ndarray) -> list[Marker]:
+    """A marker a sample. Channels labelled `stimulus`, `condition` and `duration_s` describe a trial."""
+    labels = [channel.label for channel in header.channels]
+    is_device = any(word in header.name.lower() for word in _INPUT_DEVICE_WORDS)
+    marks_trials = header.role == Role.DATA and not is_device
+    markers = []
+    for time_s, sample in zip(times_s.tolist(), values, strict=True):
+        texts = [_text(value) for value in sample]
+        fields = dict(zip(labels, texts, strict=True)) if "stimulus" in labels else {}
+        text = fields.get("stimulus", " ".join(texts)).strip()
+        is_blank = text == "" or (header.format != "string" and text == "0")
+        condition, duration_s = fields.get("condition", ""), _duration_s(fields.get("duration_s", ""))
+        markers.append(
+            Marker(time_s, text, header.name, marks_trials and not is_blank, condition, duration_s)
+        )
+    return markers
+
+
+class TriggerChannel:
+    """Reports each code that a trigger line takes and holds for two samples, stamped at the first."""
+
+    def __init__(self, stream: str) -> None:
+        self._stream = stream
+        self._code = 0.0
+        self._last_time_s = self._last_value = math.nan
+
+    def markers(self, times_s: Floats, values: Floats) -> list[Marker]:
+        # A parallel port's lines do not switch together, so a code seen once may be half of the next.
+        times_s = np.append(self._last_time_s, times_s)
+        values = np.append(self._last_value, np.round(values))
+        self._last_time_s, self._last_value = times_s[-1], values[-1]
+        held = np.flatnonzero((values[:-1] == values[1:]) & np.isfinite(values[1:]))
+        starts = held[np.diff(values[held], prepend=self._code) != 0]
+        if len(starts):
+            self._code = values[starts[-1]]
+        return [
+            Marker(float(times_s[index]), _text(values[index] + 0.0), self._stream, bool(values[index]))
+            for index in starts
+        ]

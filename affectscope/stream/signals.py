@@ -1,0 +1,114 @@
+"""The signals that Affectscope knows, and their units."""
+
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from affectscope.errors import AffectscopeError
+from affectscope.stream.arrays import Floats
+from affectscope.stream.messages import Source
+
+
+@dataclass(frozen=True)
+class Signal:
+    title: str
+    unit: str = ""  # empty where the measures need none, and values stay as the device sends them
+    lowest_rate_hz: float = 0.0
+
+
+PHYSIOLOGY = {
+    "ecg": Signal("ECG", lowest_rate_hz=50.0),
+    "ppg": Signal("Pulse", lowest_rate_hz=12.0),
+    "eda": Signal("EDA", "µS", lowest_rate_hz=0.9),
+    "rsp": Signal("Respiration", lowest_rate_hz=1.9),
+    "skt": Signal("Skin temperature", "°C"),
+    "emg_zygo": Signal("Zygomaticus EMG", lowest_rate_hz=9.0),
+    "emg_coru": Signal("Corrugator EMG", lowest_rate_hz=9.0),
+    "emg_trap": Signal("Trapezius EMG", lowest_rate_hz=9.0),
+}
+RATINGS = {"valence": Signal("Valence rating"), "arousal": Signal("Arousal rating")}
+TRIGGER = "trigger"
+SIGNALS = PHYSIOLOGY | RATINGS | {TRIGGER: Signal("Trigger")}
+_ALIASES = {"bvp": "ppg", "gsr": "eda"}
+
+RATING_LOWEST, RATING_NEUTRAL, RATING_HIGHEST = 0.5, 5.0, 9.5
+
+
+def _from_resistance(ohms_per_unit: float) -> Callable[[Floats], Floats]:
+    # No skin has less than an ohm; the floor turns a zero into an impossible value, not a division error.
+    return lambda values: 1e6 / np.maximum(values * ohms_per_unit, 1.0)
+
+
+_CONVERSIONS: dict[str, dict[str, Callable[[Floats], Floats]]] = {
+    "eda": {
+        "µS": lambda values: values,
+        "nS": lambda values: values * 1e-3,
+        "mS": lambda values: values * 1e3,
+        "S": lambda values: values * 1e6,
+        "Ω": _from_resistance(1.0),
+        "kΩ": _from_resistance(1e3),
+        "MΩ": _from_resistance(1e6),
+    },
+    "skt": {
+        "°C": lambda values: values,
+        "°F": lambda values: (values - 32.0) / 1.8,
+        "K": lambda values: values - 273.15,
+    },
+}
+_SPELLINGS = {
+    "µS": "us usiemens usiemen microsiemens microsiemen umho umhos micromho micromhos micros",
+    "nS": "ns nanosiemens",
+    "mS": "ms millisiemens",
+    "S": "s siemens",
+    "Ω": "ohm ohms",
+    "kΩ": "kohm kohms kiloohm kiloohms kilohm kilohms",
+    "MΩ": "mohm mohms megaohm megaohms megohm megohms",
+    "°C": "c degc degreec degreesc celsius degreecelsius degreescelsius centigrade",
+    "°F": "f degf degreef degreesf fahrenheit degreesfahrenheit",
+    "K": "k kelvin",
+}
+_UNITS = {spelling: unit for unit, spellings in _SPELLINGS.items() for spelling in spellings.split()}
+
+
+def signal_name(text: str) -> str:
+    """The standard name of the signal that a user typed."""
+    name = _ALIASES.get(text.strip().lower(), text.strip().lower())
+    if name not in SIGNALS:
+        raise AffectscopeError(f"There is no signal called {text!r}. Choose from {', '.join(SIGNALS)}.")
+    return name
+
+
+def units_of(signal: str) -> tuple[str, ...]:
+    """The units that `signal` is converted from; empty if it takes any."""
+    return tuple(_CONVERSIONS.get(signal, ()))
+
+
+def recognise_unit(signal: str, text: str) -> str | None:
+    """The one of `units_of(signal)` that `text` spells, if any."""
+    folded = unicodedata.normalize("NFKC", text).lower().replace("μ", "u").replace("ω", "ohm")
+    unit = _UNITS.get("".join(filter(str.isalpha, folded)))
+    return unit if unit in units_of(signal) else None
+
+
+def unit_converter(signal: str, source: Source) -> Callable[[np.ndarray], Floats]:
+    """A function from a channel's raw values to a new float64 array in the signal's standard unit."""
+    convert: Callable[[Floats], Floats] | None = None
+    if source.unit and signal in _CONVERSIONS:
+        unit = recognise_unit(signal, source.unit)
+        if unit is None:
+            raise AffectscopeError(
+                f"{SIGNALS[signal].title} cannot be in {source.unit!r}. "
+                f"Give one of {', '.join(units_of(signal))}, as in --map {signal}=CHANNEL:UNIT."
+            )
+        convert = _CONVERSIONS[signal][unit]
+    is_scaled = (source.gain, source.offset) != (1.0, 0.0)
+
+    def to_standard_unit(raw: np.ndarray) -> Floats:
+        values = raw.astype(np.float64)
+        if is_scaled:
+            values = values * source.gain + source.offset
+        return values if convert is None else convert(values)
+
+    return to_standard_unit

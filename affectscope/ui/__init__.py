@@ -1,0 +1,1 @@
+"""Windows, the terminal view and reports."""
