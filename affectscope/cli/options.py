@@ -46,6 +46,12 @@ manifest_option = click.option(
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace output files that exist.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 report_option = click.option("--report", "report_path", type=PATH, help="Write an HTML report to this file.")
+figures_option = click.option(
+    "--figures", "figures_folder", type=PATH, help="With --report: also save each figure in this folder."
+)
+figure_format_option = click.option(
+    "--figure-format", type=click.Choice(["svg", "pdf"]), default="svg", show_default=True
+)
 
 
 def warn(message: str) -> None:
