@@ -1,0 +1,200 @@
+"""Fitted regressors as plain arrays. A regression is a sum of terms, each of which gives both ratings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Protocol
+
+import numpy as np
+
+from affectscope.models.container import Arrays, require
+from affectscope.stream.arrays import Floats, kernel
+
+# With every stored number and divisor within this, no term can overflow.
+LARGEST_NUMBER = 1e15
+MOST_TERMS = 64
+HIGHEST_DEGREE = 4
+WIDEST_TERM = 20_000  # units, products or support vectors
+_BATCH_ROWS = 256  # bounds the memory that wide terms take
+
+
+def require_array(array: np.ndarray, shape: tuple[int, ...], dtype: type = np.float64) -> None:
+    require(array.shape == shape and array.dtype == dtype, "an array has the wrong shape or type")
+    require(np.all(np.abs(array) <= LARGEST_NUMBER), "an array holds an impossible number")
+
+
+class Term(Protocol):
+    def check(self, width: int) -> None:
+        """Raise ValueError unless the arrays are safe to run on this many inputs."""
+
+    def __call__(self, inputs: Floats) -> Floats:
+        """(rows, inputs) in, (rows, valence and arousal) out."""
+
+
+@dataclass(frozen=True)
+class Linear:
+    weights: Floats
+
+    def check(self, width: int) -> None:
+        require_array(self.weights, (width, 2))
+
+    def __call__(self, inputs: Floats) -> Floats:
+        return inputs @ self.weights
+
+
+@dataclass(frozen=True)
+class Polynomial:
+    """Products of projected inputs. Each row of `factors` names one product's; factor 0 is the number 1."""
+
+    projection: Floats
+    factors: np.ndarray
+    weights: Floats
+
+    def check(self, width: int) -> None:
+        (_, components), (products, degree) = self.projection.shape, self.factors.shape
+        require(degree <= HIGHEST_DEGREE and max(products, components) <= WIDEST_TERM, "a term is too large")
+        require_array(self.projection, (width, components))
+        require_array(self.factors, (products, degree), np.int32)
+        require_array(self.weights, (products, 2))
+        require(np.all((self.factors >= 0) & (self.factors <= components)), "a product has no such factor")
+
+    def __call__(self, inputs: Floats) -> Floats:
+        projected = np.ones((len(inputs), self.projection.shape[1] + 1))
+        projected[:, 1:] = inputs @ self.projection
+        return projected[:, self.factors].prod(axis=2) @ self.weights
+
+
+@dataclass(frozen=True)
+class Network:
+    """One hidden layer of rectified units."""
+
+    hidden_weights: Floats
+    hidden_offsets: Floats
+    weights: Floats
+
+    def check(self, width: int) -> None:
+        units = len(self.weights)
+        require(units <= WIDEST_TERM, "a term is too large")
+        require_array(self.hidden_weights, (width, units))
+        require_array(self.hidden_offsets, (units,))
+        require_array(self.weights, (units, 2))
+
+    def __call__(self, inputs: Floats) -> Floats:
+        return np.maximum(inputs @ self.hidden_weights + self.hidden_offsets, 0.0) @ self.weights
+
+
+@dataclass(frozen=True)
+class SupportVectors:
+    """A sum of Gaussians, exp(-gamma * squared distance), around the vectors."""
+
+    vectors: Floats
+    gamma: Floats
+    weights: Floats
+
+    def check(self, width: int) -> None:
+        count = len(self.weights)
+        require(count <= WIDEST_TERM, "a term is too large")
+        require_array(self.vectors, (count, width))
+        require_array(self.gamma, (1,))
+        require_array(self.weights, (count, 2))
+        require(self.gamma[0] > 0, "a kernel has no width")
+
+    def __call__(self, inputs: Floats) -> Floats:
+        squares = inputs @ self.vectors.T * -2
+        squares += np.einsum("ij,ij->i", inputs, inputs)[:, None]
+        squares += np.einsum("ij,ij->i", self.vectors, self.vectors)
+        return np.exp(np.maximum(squares, 0.0) * -self.gamma) @ self.weights
+
+
+@dataclass(frozen=True)
+class Trees:
+    """Tree k holds the nodes from `starts[k]` to `starts[k + 1]`, each followed by its left branch."""
+
+    starts: np.ndarray
+    splits: np.ndarray  # the input that a node looks at; a leaf has -1 for valence or -2 for arousal
+    numbers: Floats  # the largest input that goes left, or what a leaf adds
+    rights: np.ndarray
+
+    def check(self, width: int) -> None:
+        nodes = len(self.splits)
+        require_array(self.starts, (len(self.starts),), np.int32)
+        require_array(self.splits, (nodes,), np.int16)
+        require_array(self.numbers, (nodes,))
+        require_array(self.rights, (nodes,), np.int32)
+        sizes = np.diff(self.starts.astype(np.int64))
+        require(self.starts[0] == 0 and self.starts[-1] == nodes and np.all(sizes > 0), "the trees overlap")
+        require(np.all((self.splits >= -2) & (self.splits < width)), "a tree looks at no such input")
+        # Every step leads onward within its own tree, so a walk ends, and sees no node twice.
+        leads_on = (self.rights > np.arange(nodes) + 1) & (self.rights < self.starts[1:].repeat(sizes))
+        require(np.all(leads_on | (self.splits < 0)), "a tree's branch leads backwards or outside it")
+
+    def __call__(self, inputs: Floats) -> Floats:
+        return _sum_trees(inputs, self.starts, self.splits, self.numbers, self.rights)
+
+
+@kernel
+def _sum_trees(
+    inputs: Floats, starts: np.ndarray, splits: np.ndarray, numbers: Floats, rights: np.ndarray
+) -> Floats:
+    sums = np.zeros((len(inputs), 2))
+    for tree in range(len(starts) - 1):
+        for row in range(len(inputs)):
+            node = starts[tree]
+            while splits[node] >= 0:
+                node = node + 1 if inputs[row, splits[node]] <= numbers[node] else rights[node]
+            sums[row, -1 - splits[node]] += numbers[node]
+    return sums
+
+
+_TERMS: Mapping[str, Any] = {
+    term.__name__: term for term in (Linear, Polynomial, Network, SupportVectors, Trees)
+}
+
+
+@dataclass(frozen=True)
+class Regression:
+    """Inputs are held within the range seen in training, standardised, and given to each term."""
+
+    lowest: Floats
+    highest: Floats
+    centre: Floats
+    scale: Floats
+    intercept: Floats
+    terms: tuple[Term, ...]
+
+    def __call__(self, inputs: Floats) -> Floats:
+        standard = (np.minimum(np.maximum(inputs, self.lowest), self.highest) - self.centre) / self.scale
+        ratings = np.empty((len(inputs), 2))
+        ratings[:] = self.intercept
+        for start in range(0, len(inputs), _BATCH_ROWS):
+            batch = np.ascontiguousarray(standard[start : start + _BATCH_ROWS])
+            for term in self.terms:
+                ratings[start : start + _BATCH_ROWS] += term(batch)
+        return ratings
+
+    @property
+    def term_names(self) -> list[str]:
+        return [type(term).__name__ for term in self.terms]
+
+    def arrays(self, prefix: str) -> dict[str, np.ndarray]:
+        arrays = {f"{prefix}/{name}": getattr(self, name) for name in _OWN_ARRAYS}
+        for position, term in enumerate(self.terms):
+            arrays |= {f"{prefix}/{position}/{name}": array for name, array in vars(term).items()}
+        return arrays
+
+    @classmethod
+    def restore(cls, arrays: Arrays, prefix: str, term_names: list[str], width: int) -> "Regression":
+        require(len(term_names) <= MOST_TERMS, "it has too many terms")
+        terms = []
+        for position, name in enumerate(term_names):
+            kind = _TERMS[name]
+            terms.append(kind(*(arrays[f"{prefix}/{position}/{field.name}"] for field in fields(kind))))
+            terms[-1].check(width)
+        lowest, highest, centre, scale, intercept = (arrays[f"{prefix}/{name}"] for name in _OWN_ARRAYS)
+        for array in (lowest, highest, centre, scale):
+            require_array(array, (width,))
+        require_array(intercept, (2,))
+        require(np.all(scale >= 1 / LARGEST_NUMBER), "an input has no scale")
+        return cls(lowest, highest, centre, scale, intercept, tuple(terms))
+
+
+_OWN_ARRAYS = ("lowest", "highest", "centre", "scale", "intercept")
