@@ -1,17 +1,19 @@
 """Result files appear whole or not at all, and never replace a file unasked."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from affectscope.errors import AffectscopeError
 
 
-def check_output(path: Path, overwrite: bool = False) -> None:
+def check_output(path: Path, overwrite: bool = False, inputs: Iterable[Path] = ()) -> None:
     """Fail before the work starts if its result could not be saved at `path`."""
     if path.is_dir():
         raise AffectscopeError(f"{path} is a folder. Give a file name.")
+    if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
+        raise AffectscopeError(f"{path} is the file being read. Choose another name for the result.")
     if path.exists() and not overwrite:
         raise AffectscopeError(f"{path} exists already. Choose another name, or add --overwrite.")
     if not path.parent.is_dir():

@@ -1,7 +1,7 @@
 """The options that say how recordings are read, gathered into one `options` argument."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ from affectscope.cli import options as shared
 
 if TYPE_CHECKING:
     from affectscope.offline.job import Job
+    from affectscope.offline.manifest import Entry
     from affectscope.offline.options import Options
 
 
@@ -36,15 +37,9 @@ def file_options(command: Callable[..., None]) -> Callable[..., None]:
         from affectscope.acquisition.map_rule import parse_map
         from affectscope.offline.options import Options
 
-        rules, trial_rules = tuple(parse_map(text) for text in maps), None
-        if study_path:
-            from affectscope.acquisition.study import load_study
-
-            study = load_study(study_path)
-            rules, trial_rules = study.map_rules + rules, study.trial_rules
-            scr_threshold_us = scr_threshold_us or study.scr_threshold_us
-        options = Options(rate_hz, time_unit, rules, scr_threshold_us, trial_rules, baseline, not no_edits)
-        command(options=options, **others)
+        rules = tuple(parse_map(text) for text in maps)
+        options = Options(rate_hz, time_unit, rules, scr_threshold_us, None, baseline, not no_edits)
+        command(options=options.under_study(study_path) if study_path else options, **others)
 
     return with_options
 
@@ -57,3 +52,15 @@ def open_job(path: Path, options: "Options") -> "Job":
     for remark in job.remarks:
         shared.warn(f"{path.name}: {remark}")
     return job
+
+
+def open_jobs(
+    paths: Sequence[Path], manifest_path: Path | None, options: "Options"
+) -> tuple[list[tuple["Entry", "Job"]], list["Entry"]]:
+    """Open every recording in use, and return the excluded ones beside them."""
+    from affectscope.offline.manifest import find_entries
+
+    entries, excluded = find_entries(paths, manifest_path)
+    for entry in excluded:
+        shared.warn(f"{entry.path.name}: excluded by the manifest ({entry.exclusion}).")
+    return [(entry, open_job(entry.path, options)) for entry in entries], excluded

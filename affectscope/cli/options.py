@@ -43,6 +43,7 @@ manifest_option = click.option(
     type=PATH,
     help="A table with the columns file, participant, visit, group and exclude.",
 )
+table_option = click.option("--out", required=True, type=PATH, metavar="F.csv", help="The table to write.")
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace output files that exist.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 report_option = click.option("--report", "report_path", type=PATH, help="Write an HTML report to this file.")

@@ -54,3 +54,10 @@ def frame_stages_for(
             wanted.update(stage.inputs)
             needed.append(stage)
     return needed[::-1]
+
+
+def public_columns(signals: Collection[str]) -> list[Column]:
+    """The columns that tables show for these signals."""
+    columns = [column for signal in STAGES if signal in signals for column in signal_columns(signal)]
+    columns += [column for stage in frame_stages_for(signals) for column in stage.columns]
+    return [column for column in columns if not column.is_internal]

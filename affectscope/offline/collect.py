@@ -84,7 +84,7 @@ def collect(
     headers = {header.id: header for header in job.recording.streams}
     own = stored_prediction_stream(job)
     for output in job.run(predictor, measured, progress):
-        frames += (part if columns is None else _select(part, columns) for part in output.frames)
+        frames += (part if columns is None else select_columns([part], columns) for part in output.frames)
         events += output.events
         predictions += output.predictions
         stored += (_stored(chunk.stamps_s, chunk.values) for chunk in output.chunks if chunk.stream_id == own)
@@ -98,14 +98,7 @@ def collect(
         order = np.argsort(times_s, kind="stable")
         on_change = name in job.sources and headers[job.sources[name].stream_id].rate_hz == 0
         ratings[name] = Rating(times_s[order], values[order], on_change)
-    positions = frames[0].positions if frames else {name: at for at, name in enumerate(columns or ())}
-    joined = Frames(
-        np.concatenate([np.empty(0), *(part.times_s for part in frames)]),
-        np.concatenate(
-            [np.empty((0, len(positions))), *(part.values[:, : len(positions)] for part in frames)]
-        ),
-        positions,
-    )
+    joined = select_columns(frames, list(frames[0].positions) if frames else columns or ())
     stored_predictions = join_predictions(stored) if stored else None
     return Collected(joined, merge_events(events), join_predictions(predictions), stored_predictions, ratings)
 
@@ -121,9 +114,12 @@ def _stored(times_s: Floats, values: np.ndarray) -> Predictions:
     return Predictions(times_s, known, reasons, [""] * len(times_s))
 
 
-def _select(frames: Frames, columns: Sequence[str]) -> Frames:
-    values = np.full((len(frames.times_s), len(columns)), np.nan)
-    for position, name in enumerate(columns):
-        if name in frames.positions:
-            values[:, position] = frames.column(name)
-    return Frames(frames.times_s, values, {name: position for position, name in enumerate(columns)})
+def select_columns(parts: Sequence[Frames], columns: Sequence[str]) -> Frames:
+    """These columns of all the parts, as one; NaN for those that the parts lack."""
+    times_s = np.concatenate([np.empty(0), *(part.times_s for part in parts)])
+    values = np.empty((len(times_s), len(columns)))
+    if parts:
+        positions = np.array([parts[0].positions.get(name, -1) for name in columns], np.int64)
+        np.concatenate([part.values.take(positions, axis=1) for part in parts], out=values)
+        values[:, positions < 0] = np.nan
+    return Frames(times_s, values, {name: position for position, name in enumerate(columns)})

@@ -4,19 +4,25 @@ import math
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
+import numpy as np
+
 from affectscope.acquisition.files import open_recording
 from affectscope.acquisition.mapping import choose_sources
 from affectscope.errors import AffectscopeError
+from affectscope.features.quality import BAD, Quality
 from affectscope.models.predictor import Predictor
 from affectscope.offline.edits_file import describe_edits, load_edits
 from affectscope.offline.options import Options
 from affectscope.pipeline.core import Output, Pipeline
 from affectscope.pipeline.edits import Edits
+from affectscope.pipeline.track import QUALITY
 from affectscope.stream.clock import Gap
 from affectscope.stream.markers import Marker
 from affectscope.stream.messages import Assign, Message, StreamHeader
 from affectscope.stream.signals import PHYSIOLOGY, SIGNALS
 from affectscope.stream.trials import Trial, TrialTable
+
+NOTABLE_BAD_SHARE = 0.02
 
 # Called with the seconds of data done so far. It may raise, to cancel the work.
 Progress = Callable[[float], None]
@@ -62,6 +68,7 @@ class Job:
         self.trials: list[Trial] = []
         self.unpaired_markers: list[Marker] = []
         self.gaps: list[Gap] = []
+        self._quality_counts: dict[str, np.ndarray] = {}
 
     @property
     def signals(self) -> list[str]:
@@ -98,12 +105,15 @@ class Job:
         measured = [signal for signal in measured if signal in self.sources]
         pipeline = Pipeline(predictor, measured, self.settings, self.edits)
         self.markers, self.gaps = [], []
+        self._quality_counts = {signal: np.zeros(max(Quality) + 1, int) for signal in PHYSIOLOGY}
         for message in self._messages():
             output = pipeline.process(message)
             if output.chunks:
                 self.end_s = max(self.end_s, output.chunks[-1].stamps_s[-1])
                 self.markers += output.markers
                 self.gaps += output.gaps
+                for signal, frames in output.signal_frames:
+                    np.add.at(self._quality_counts[signal], frames.values[:, QUALITY].astype(int), 1)
                 if progress:
                     progress(self.end_s - self.recording.start_s)
             yield output
@@ -114,6 +124,21 @@ class Job:
             table.add(marker)
         self.unpaired_markers = table.finish(self.end_s)
         self.trials = table.trials
+
+    def quality_remarks(self) -> list[str]:
+        """After a run: the signals that were bad for a notable share of the time, and the gaps."""
+        remarks = []
+        for signal, counts in self._quality_counts.items():
+            if counts[BAD:].sum() > NOTABLE_BAD_SHARE * counts.sum():
+                quality = Quality(BAD + int(counts[BAD:].argmax()))
+                remarks.append(
+                    f"{SIGNALS[signal].title} was bad {counts[BAD:].sum() / counts.sum():.0%} of the time, "
+                    f"mostly {quality.cause}: {quality.advice}."
+                )
+        streams = {self.sources[signal].stream_id for signal in self.signals}
+        if gaps := sum(gap.stream_id in streams for gap in self.gaps):
+            remarks.append(f"Gaps in the signals: {gaps}. `affectscope info` lists them.")
+        return remarks
 
     def _messages(self) -> Iterator[Message]:
         # All headers go first, so that frames wait for every mapped signal from the start.

@@ -20,7 +20,7 @@ TIMELINES_LEFT_OPEN = 2
 
 @dataclass(frozen=True)
 class Explanation:
-    """What a model leans on. Each rise is that of the valence and arousal RMSE when the input is scrambled."""
+    """What a model leans on: the rise in valence and arousal RMSE when an input is scrambled."""
 
     rise_by_signal: Mapping[str, Sequence[float]] = field(default_factory=dict)
     rise_by_feature: Mapping[str, Sequence[float]] = field(default_factory=dict)

@@ -1,0 +1,25 @@
+"""Runs a model over a recording."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from affectscope.models.model_file import Model
+from affectscope.models.predictor import Predictions
+from affectscope.offline.collect import Collected, collect
+from affectscope.offline.job import Job, Progress
+
+
+def run_model(
+    job: Job, model: Model, columns: Sequence[str] = (), progress: Progress | None = None
+) -> Collected:
+    """The model's predictions, with the ratings and any feature `columns` beside them."""
+    job.require_any(model.signals)
+    return collect(job, model.start(job.trial_rules), job.signals if columns else (), columns, progress)
+
+
+def describe_coverage(predictions: Predictions) -> str:
+    counts = Counter(predictions.reasons)
+    frames = max(1, counts.total())
+    text = f"{counts.pop('', 0) / frames:.1%} of the time was predicted."
+    withheld = "; ".join(f"{reason} ({count / frames:.1%})" for reason, count in counts.most_common(3))
+    return f"{text} Withheld: {withheld}." if withheld else text
