@@ -1,0 +1,1 @@
+"""The theme, and plots that show live data and whole recordings alike."""

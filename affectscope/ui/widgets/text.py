@@ -1,0 +1,112 @@
+"""Labels, tooltips and menu entries that show any text as it is, and the small pieces around them."""
+
+import html
+from collections.abc import Callable
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QFont, QPainter, QPaintEvent
+from PySide6.QtWidgets import QFrame, QLabel, QPushButton, QVBoxLayout, QWidget
+
+LONGEST_SHOWN = 2000
+BLANK = "–"
+
+
+def one_line(text: str, most: int = 200) -> str:
+    """A name or marker of any length, fit for one line."""
+    return " ".join(text[:most].split()) + ("…" if len(text) > most else "")
+
+
+def tooltip(text: str) -> str:
+    """Qt takes a tooltip for markup if it looks like it, so make it markup that spells the text."""
+    return f'<p style="white-space:pre-wrap">{html.escape(text[:LONGEST_SHOWN])}</p>' if text else ""
+
+
+def menu_text(text: str) -> str:
+    """For menus and buttons, where `&` marks a key and a tab starts the shortcut."""
+    return one_line(text, 80).replace("&", "&&")
+
+
+def clock_text(seconds: float, decimals: int = 0) -> str:
+    """`m:ss`, or `h:mm:ss` from an hour on."""
+    minutes, rest_s = divmod(round(abs(seconds), decimals), 60)
+    hours, minutes = divmod(int(minutes), 60)
+    tail = f"{rest_s:0{3 + decimals if decimals else 2}.{decimals}f}"
+    sign = "−" if round(seconds, decimals) < 0 else ""
+    return f"{sign}{hours}:{minutes:02}:{tail}" if hours else f"{sign}{minutes}:{tail}"
+
+
+def scaled_font(font: QFont, scale: float, is_bold: bool = False) -> QFont:
+    result = QFont(font)
+    result.setPointSizeF(font.pointSizeF() * scale)
+    result.setFeature(QFont.Tag("tnum"), 1)  # digits of one width, so that numbers do not wobble
+    if is_bold:
+        result.setWeight(QFont.Weight.DemiBold)
+    return result
+
+
+def set_look(widget: QWidget, **properties: str) -> None:
+    """Set the `kind` and `tone` that the theme's style sheet goes by."""
+    if any((widget.property(name) or "") != value for name, value in properties.items()):
+        for name, value in properties.items():
+            widget.setProperty(name, value)
+        widget.style().polish(widget)
+        widget.update()
+
+
+class Label(QLabel):
+    """Plain text, whatever it looks like."""
+
+    def __init__(
+        self, text: str = "", tone: str = "", kind: str = "", scale: float = 1.0, wraps: bool = False
+    ) -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setWordWrap(wraps)
+        self.setProperty("kind", kind)
+        self.setFont(scaled_font(self.font(), scale))
+        self.say(text, tone)
+
+    def say(self, text: str, tone: str | None = None) -> None:
+        self.setText(text[:LONGEST_SHOWN])
+        if tone is not None:
+            set_look(self, tone=tone)
+
+
+class ShortLabel(Label):
+    """One line that gives way when there is no room, with the whole text as its tooltip."""
+
+    elide_mode = Qt.TextElideMode.ElideRight
+
+    def say(self, text: str, tone: str | None = None) -> None:
+        super().say(one_line(text, 400), tone)
+        self.setToolTip(tooltip(text))
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(20, super().minimumSizeHint().height())
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        room = self.contentsRect()
+        with QPainter(self) as painter:
+            shown = self.fontMetrics().elidedText(self.text(), self.elide_mode, room.width() + 1)
+            painter.drawText(room, self.alignment(), shown)
+
+
+def button(text: str, on_click: Callable[[], object], kind: str = "") -> QPushButton:
+    result = QPushButton(text)
+    result.setProperty("kind", kind)
+    result.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    result.clicked.connect(lambda: on_click())
+    return result
+
+
+class Card(QFrame):
+    """A panel with a heading. Its content goes into `column`."""
+
+    def __init__(self, heading: str = "", margin: int = 10) -> None:
+        super().__init__()
+        self.setProperty("kind", "card")
+        self.column = QVBoxLayout(self)
+        self.column.setContentsMargins(margin, margin, margin, margin)
+        self.column.setSpacing(6)
+        if heading:
+            self.column.addWidget(Label(heading, kind="heading"))

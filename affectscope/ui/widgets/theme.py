@@ -1,0 +1,143 @@
+"""Light and dark colours. Hues follow Okabe and Ito's palette, and none is ever the only cue."""
+
+from dataclasses import asdict, dataclass
+from string import Template
+from typing import cast
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QPalette
+from PySide6.QtWidgets import QApplication
+
+
+@dataclass(frozen=True)
+class Theme:
+    name: str
+    window: str
+    panel: str
+    line: str  # borders and grids
+    text: str
+    muted: str
+    prediction: str  # also the accent of controls
+    rating: str
+    comparison: str  # a second model
+    signal: str
+    event: str
+    marker: str
+    good: str
+    doubtful: str
+    bad: str
+    on_colour: str  # text on any of the strong colours
+
+
+LIGHT = Theme(
+    "light",
+    window="#eef1f4",
+    panel="#ffffff",
+    line="#d5dbe2",
+    text="#17202a",
+    muted="#5b6775",
+    prediction="#0068b0",
+    rating="#17202a",
+    comparison="#c26a00",
+    signal="#2c5468",
+    event="#d97a00",
+    marker="#9c4680",
+    good="#00785a",
+    doubtful="#946200",
+    bad="#c22f14",
+    on_colour="#ffffff",
+)
+DARK = Theme(
+    "dark",
+    window="#101419",
+    panel="#1a2028",
+    line="#323b47",
+    text="#e8edf2",
+    muted="#9aa7b5",
+    prediction="#56b4e9",
+    rating="#f2f4f6",
+    comparison="#e69f00",
+    signal="#a3c7d6",
+    event="#f0a830",
+    marker="#dc93bd",
+    good="#35c79a",
+    doubtful="#f0c442",
+    bad="#ff7558",
+    on_colour="#101419",
+)
+THEMES = {each.name: each for each in (LIGHT, DARK)}
+# The second cue for a state.
+SYMBOLS = {"good": "✓", "doubtful": "▲", "bad": "✕", "muted": "○"}
+
+# Widgets choose a look with the properties `kind` and `tone`; `text.set_look` sets them.
+_STYLE = Template("""
+QFrame[kind="card"] { background: $panel; border: 1px solid $line; border-radius: 6px; }
+QLabel[kind="heading"] { font-weight: 600; }
+QPushButton, QToolButton { background: $panel; border: 1px solid $line; border-radius: 5px;
+    padding: 5px 11px; }
+QPushButton:hover, QToolButton:hover, QPushButton:focus { border-color: $prediction; }
+QPushButton:pressed, QToolButton:pressed { background: $line; }
+QPushButton:checked, QToolButton:checked, QPushButton[kind="primary"] { background: $prediction;
+    border-color: $prediction; color: $on_colour; }
+QPushButton[kind="primary"], QPushButton[kind="record"] { font-weight: 600; }
+QPushButton[kind="record"] { background: $bad; border-color: $bad; color: $on_colour; }
+QPushButton:disabled, QToolButton:disabled { background: $window; border-color: $line; color: $muted; }
+QLineEdit { background: $panel; border: 1px solid $line; border-radius: 5px; padding: 4px 6px; }
+QLineEdit:focus { border-color: $prediction; }
+QHeaderView::section { background: $panel; color: $muted; border: none; border-bottom: 1px solid $line;
+    padding: 4px 6px; }
+QAbstractItemView, QScrollArea { border: none; }
+QMenu { border: 1px solid $line; }
+QSplitter::handle { background: transparent; }
+QToolTip { background: $panel; color: $text; border: 1px solid $line; padding: 4px; }
+""")
+_TONES = ("muted", "prediction", "marker", "good", "doubtful", "bad")
+_ROLES = {
+    "window": ("Window", "AlternateBase"),
+    "panel": ("Base", "Button", "ToolTipBase", "Light"),
+    "line": ("Mid", "Midlight", "Dark"),
+    "text": ("WindowText", "Text", "ButtonText", "ToolTipText"),
+    "muted": ("PlaceholderText",),
+    "prediction": ("Highlight", "Link", "Accent"),
+    "on_colour": ("HighlightedText",),
+}
+
+_current = LIGHT
+
+
+def theme() -> Theme:
+    return _current
+
+
+def colour(role: str, opacity: float = 1.0) -> QColor:
+    """The current theme's colour for one of its fields."""
+    result = QColor(getattr(_current, role))
+    result.setAlphaF(opacity)
+    return result
+
+
+def apply_theme(name: str | None = None) -> None:
+    """Restyle every window. Without a name, follow the desktop."""
+    global _current
+    app = cast(QApplication, QApplication.instance())
+    is_desktop_dark = app.styleHints().colorScheme() == Qt.ColorScheme.Dark
+    _current = THEMES.get(name or "", DARK if is_desktop_dark else LIGHT)
+    palette = QPalette(colour("panel"), colour("window"))
+    for role, qt_roles in _ROLES.items():
+        for qt_role in qt_roles:
+            palette.setColor(QPalette.ColorRole[qt_role], colour(role))
+    for qt_role in _ROLES["text"]:
+        palette.setColor(QPalette.ColorGroup.Disabled, QPalette.ColorRole[qt_role], colour("muted", 0.7))
+    rules = _STYLE.substitute(asdict(_current))
+    for tone in _TONES:
+        strong = getattr(_current, tone)
+        rules += f"""
+            QLabel[tone="{tone}"] {{ color: {strong}; }}
+            QLabel[kind="badge"][tone="{tone}"] {{ background: {strong}; color: {_current.on_colour};
+                border-radius: 5px; padding: 3px 10px; font-weight: 600; }}
+            QFrame[kind="notice"][tone="{tone}"] {{ border: 1px solid {strong}; border-radius: 6px;
+                background: {colour(tone, 0.14).name(QColor.NameFormat.HexArgb)}; }}"""
+    if not app.styleSheet():
+        app.setStyle("Fusion")
+    app.setPalette(palette)
+    app.setStyleSheet(rules)
