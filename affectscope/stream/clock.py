@@ -122,13 +122,14 @@ class StreamClock:
             self._shift_s += behind_s if behind_s > dejitter.RESET_S else 0.0
         self._to_recorder_clock(times_s, least_step_s=0.25 * period_s)
         self.last_time_s = float(times_s[-1])
-        if broke == dejitter.UNBROKEN or not had_rate:
-            return Run(start, times_s, self._rate_hz, None, broke == dejitter.UNBROKEN)
+        if broke not in _CAUSES or not had_rate:
+            return Run(start, times_s, self._rate_hz, None, broke not in _CAUSES)
         # A slip shows only once it has lasted, so the loss lies some way back.
         slip_s = max(dejitter.SLIP_LASTS_S, dejitter.FEWEST_SAMPLES * period_s) + dejitter.LATE_S
-        start_s = last_time_s - (slip_s + period_s if broke == dejitter.SLIPPED else 0.0)
+        start_s = float(last_time_s - (slip_s + period_s if broke == dejitter.SLIPPED else 0.0))
         gap = Gap(self._header.id, start_s, float(times_s[0]), _CAUSES[broke])
-        is_bridged = broke == dejitter.JUMPED_AHEAD and gap.end_s - gap.start_s < BRIDGED_S + period_s
+        is_short = broke == dejitter.JUMPED_AHEAD and gap.end_s - gap.start_s < BRIDGED_S + period_s
+        is_bridged = is_short or broke == dejitter.SLIPPED
         return Run(start, times_s, self._rate_hz, gap, is_bridged)
 
     def _to_recorder_clock(self, times_s: Floats, least_step_s: float) -> None:

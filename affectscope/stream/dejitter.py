@@ -8,7 +8,7 @@ import math
 
 from affectscope.stream.arrays import Floats, State, kernel, new_state
 
-UNBROKEN, JUMPED_AHEAD, JUMPED_BACK, SLIPPED, NEW_RATE = range(5)
+UNBROKEN, JUMPED_AHEAD, JUMPED_BACK, SLIPPED, WANDERED, NEW_RATE = range(6)
 
 MEMORY_S = 20.0
 JITTER_MEMORY_S = 60.0
@@ -34,6 +34,8 @@ def new_line(rate_hz: float) -> State:
         covariance_s=0.0,
         jitter_s=0.0,  # fading peak of the stamps' distance from the line
         slip_count=0,  # how many stamps in a row lay clearly on one side of the line; signed
+        slip_start_s=0.0,
+        slip_step_s=0.0,  # the extra time between the two stamps where it began
     )
 
 
@@ -45,7 +47,6 @@ def dejitter(line: State, stamps_s: Floats, times_s: Floats) -> tuple[int, int]:
     least_weight = min(0.05, period_s / MEMORY_S)
     jitter_fade = math.exp(-period_s / JITTER_MEMORY_S)
     slip_s = max(SLIP_S, 0.75 * period_s) if period_s else math.inf
-    slip_limit = max(FEWEST_SAMPLES, SLIP_LASTS_S / period_s)
     # The assumed period steadies the slope until the window is much longer than the jitter.
     prior_per_s = 4 / period_s if period_s else 0.0
     for index in range(len(stamps_s)):
@@ -64,20 +65,26 @@ def dejitter(line: State, stamps_s: Floats, times_s: Floats) -> tuple[int, int]:
         residual_s = distance_s - s.slope_s * age
         if abs(residual_s) > slip_s:
             side = 1 if residual_s > 0 else -1
-            s.slip_count = s.slip_count + side if s.slip_count * side > 0 else side
+            if s.slip_count * side <= 0:
+                s.slip_count, s.slip_start_s, s.slip_step_s = 0, stamp_s, step_s - s.slope_s
+            s.slip_count += side
         else:
             s.slip_count = 0
 
         reason = UNBROKEN
         if abs(residual_s) > EXACT_S:
             reason = _jump(step_s, residual_s, s.slope_s, s.jitter_s, s.count, period_s)
-        is_rate_off = abs(s.slope_s - period_s) > RATE_TOLERANCE * period_s
-        if reason == UNBROKEN and abs(s.slip_count) > slip_limit and not is_rate_off:
-            reason = SLIPPED
-        is_rate_known = s.count >= FEWEST_SAMPLES and s.last_stamp_s - s.first_stamp_s > RATE_KNOWN_AFTER_S
-        if reason == UNBROKEN and is_rate_off and is_rate_known:
-            s.period_s = s.slope_s = (stamp_s - s.first_stamp_s) / s.count
-            reason = NEW_RATE
+        if reason == UNBROKEN and s.count >= FEWEST_SAMPLES:
+            span_s = stamp_s - s.first_stamp_s
+            has_slipped = abs(s.slip_count) >= FEWEST_SAMPLES and stamp_s - s.slip_start_s > SLIP_LASTS_S
+            is_slope_off = abs(s.slope_s - period_s) > RATE_TOLERANCE * period_s
+            if has_slipped or (is_slope_off and span_s > RATE_KNOWN_AFTER_S):
+                # Lost samples leave a step; a sender that paces itself by sleeping drifts off the line.
+                reason = SLIPPED if s.slip_count > 0 and s.slip_step_s > slip_s else WANDERED
+                if abs(span_s / s.count - period_s) > RATE_TOLERANCE * period_s:
+                    s.period_s = s.slope_s = span_s / s.count
+                    s.jitter_s = min(s.jitter_s, s.period_s)
+                    reason = NEW_RATE
         if reason != UNBROKEN:
             s.count = 0
             return index, reason
