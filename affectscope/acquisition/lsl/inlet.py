@@ -1,0 +1,164 @@
+"""Receives one stream exactly as it was sent."""
+
+import ctypes
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from affectscope.acquisition.lsl.discovery import MOST_CHANNELS, Found
+from affectscope.acquisition.lsl.library import local_clock, start_lsl
+from affectscope.acquisition.xdf.header import header_from_xml
+from affectscope.errors import AffectscopeError
+from affectscope.stream.arrays import Floats
+from affectscope.stream.messages import StreamHeader
+
+HIGHEST_RATE_HZ = 400_000
+MOST_VALUES_A_SECOND = 20_000_000
+LARGEST_HEADER_BYTES = 2**22
+CONNECT_TIMEOUT_S = 5.0
+# liblsl drops the oldest samples, uncounted, once this many wait for us.
+QUEUED_SAMPLES, QUEUED_VALUES = 600_000, 64_000_000
+PULLED_VALUES = 2**18
+
+
+class StreamLost(AffectscopeError):
+    """The sender has gone, or cannot be reached."""
+
+
+def beyond_limits(found: Found) -> str:
+    """Why a stream cannot be received, if it cannot."""
+    header, count = found.header, found.channel_count
+    if header.format == "undefined" or count < 1:
+        return "it declares no channels, or no format for them"
+    if count > MOST_CHANNELS:
+        return f"it has {count} channels, and the limit is {MOST_CHANNELS}"
+    if not 0 <= header.rate_hz <= HIGHEST_RATE_HZ:
+        return f"its rate is {header.rate_hz:g} Hz, and the limit is {HIGHEST_RATE_HZ} Hz"
+    if header.rate_hz * count > MOST_VALUES_A_SECOND:
+        return (
+            f"it sends {header.rate_hz * count:.0f} values a second, and the limit is {MOST_VALUES_A_SECOND}"
+        )
+    return ""
+
+
+class Inlet:
+    """One connection to one sender, for use from one thread. Making it blocks until it is connected.
+
+    liblsl locks away the samples that it holds as soon as their sender goes, unless it is allowed to
+    recover the stream; but it would recover it from any host. So it is allowed to, and is never let to:
+    `is_gone` notices first, and anything that comes after a recovery is refused.
+    """
+
+    def __init__(self, found: Found, subscribe: bool = True) -> None:
+        if problem := beyond_limits(found):
+            raise AffectscopeError(problem)
+        self._lsl, self._found = start_lsl(), found
+        self._witness: Any = None
+        self._is_lost = False
+        self._measured_at_s = math.nan
+        count, rate_hz = found.channel_count, found.header.rate_hz
+        queued = min(QUEUED_SAMPLES, QUEUED_VALUES // count)
+        with self._translated_errors():
+            self._inlet = self._lsl.StreamInlet(found.info, max(1, int(queued / max(rate_hz or 100, 1))))
+            if subscribe:
+                self._inlet.open_stream(CONNECT_TIMEOUT_S)
+            xml = self._inlet.info(CONNECT_TIMEOUT_S).as_xml()
+        if len(xml) > LARGEST_HEADER_BYTES:
+            raise AffectscopeError(f"its header is larger than the limit of {LARGEST_HEADER_BYTES >> 20} MB")
+        self.header: StreamHeader = header_from_xml(-1, xml)
+        self.capacity = min(PULLED_VALUES // count, 8192)
+        if found.header.format != "string":
+            self._stamps_s = np.zeros(self.capacity)
+            self._values = np.empty((self.capacity, count), self._inlet.np_dtype)
+            self._addresses = (self._values.ctypes.data, self._stamps_s.ctypes.data)
+            self._error = ctypes.c_int()
+
+    def pull(self, wanted: int, timeout_s: float) -> tuple[Floats, np.ndarray]:
+        """Wait for `wanted` samples or the timeout, and return all that have come, up to `capacity`."""
+        if self._is_lost:
+            raise StreamLost("the sender has gone")
+        if self.header.format == "string":
+            stamps_s, values = self._pull_text(timeout_s)
+        else:
+            count = self._pull_numbers(0, min(wanted, self.capacity), timeout_s)
+            if wanted <= count < self.capacity and not self._is_lost:
+                count += self._pull_numbers(count, self.capacity - count, 0.0)
+            stamps_s, values = self._stamps_s[:count].copy(), self._values[:count].copy()
+            self._stamps_s[:count] = 0.0
+        if len(stamps_s) and self._inlet.was_clock_reset():
+            self._is_lost = True
+            raise StreamLost("another sender has taken its place")
+        return stamps_s, values
+
+    def new_offset(self) -> tuple[float, float] | None:
+        """The sender's time and the offset then, if there is a new measurement. It never waits."""
+        try:
+            offset_s, time_s, _ = self._inlet.time_correction_ex(0.0)
+        except RuntimeError:
+            return None
+        if time_s == self._measured_at_s and offset_s:
+            return None
+        self._measured_at_s = time_s
+        # On one computer liblsl measures once, and finds exactly 0.
+        return (time_s, offset_s) if offset_s else (local_clock(), 0.0)
+
+    def is_gone(self) -> bool:
+        """Ask while the stream is silent. A second connection, which may not recover, tells."""
+        try:
+            if self._witness is None:
+                self._witness = self._lsl.StreamInlet(self._found.info, max_buflen=1, recover=False)
+            self._witness.pull_chunk(max_samples=1, as_numpy=True)
+        except RuntimeError:
+            return True
+        return False
+
+    @property
+    def witness_has_samples(self) -> bool:
+        return self._witness is not None and self._witness.samples_available() > 0
+
+    def dismiss_witness(self) -> None:
+        self._witness = None
+
+    def _pull_numbers(self, start: int, count: int, timeout_s: float) -> int:
+        # pylsl's own pull would throw away what has been copied when the stream is lost midway.
+        channels, (values_at, stamps_at) = self._values.shape[1], self._addresses
+        pulled = self._inlet.do_pull_chunk(
+            self._inlet.obj,
+            ctypes.c_void_p(values_at + start * self._values.strides[0]),
+            ctypes.c_void_p(stamps_at + start * 8),
+            ctypes.c_size_t(count * channels),
+            ctypes.c_size_t(count),
+            ctypes.c_double(timeout_s),
+            ctypes.byref(self._error),
+        )
+        if self._error.value:
+            self._is_lost = True
+            return int(np.count_nonzero(self._stamps_s[start:]))
+        return pulled // channels
+
+    def _pull_text(self, timeout_s: float) -> tuple[Floats, np.ndarray]:
+        stamps_s: list[float] = []
+        samples = [np.empty((0, self._found.channel_count), object)]
+        try:
+            while len(stamps_s) < self.capacity:
+                sample, stamp_s = self._inlet.pull_chunk(0.0 if stamps_s else timeout_s, 1, as_numpy=True)
+                if not len(stamp_s):
+                    break
+                samples.append(sample)
+                stamps_s.append(stamp_s[0])
+        except RuntimeError:
+            self._is_lost = True
+        return np.array(stamps_s, np.float64), np.concatenate(samples)
+
+    @contextmanager
+    def _translated_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except RuntimeError as error:
+            raise StreamLost(
+                "it is announced, but does not take a connection. If it is on another computer, "
+                "allow its program through that computer's firewall"
+            ) from error

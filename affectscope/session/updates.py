@@ -1,0 +1,85 @@
+"""Joins updates, and keeps the recent ones for a window that attaches later."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from affectscope.features.stage import Frames
+from affectscope.offline.collect import join_predictions
+from affectscope.session.protocol import HISTORY_S, Update
+from affectscope.stream.arrays import Floats
+
+Key = TypeVar("Key")
+BUNDLE_S = 5.0
+MOST_HISTORY_BYTES = 96 * 2**20
+
+
+def join_series(parts: Iterable[tuple[Key, tuple[Floats, Floats]]]) -> dict[Key, tuple[Floats, Floats]]:
+    grouped = defaultdict(list)
+    for key, series in parts:
+        grouped[key].append(series)
+    return {
+        key: series[0] if len(series) == 1 else tuple(map(np.concatenate, zip(*series, strict=True)))
+        for key, series in grouped.items()
+    }
+
+
+def join_frames(parts: Sequence[Frames]) -> Frames | None:
+    if len(parts) < 2:
+        return parts[0] if parts else None
+    times_s, values = (np.concatenate([part[field] for part in parts]) for field in (0, 1))  # type: ignore[misc]
+    return Frames(times_s, values, parts[-1].positions)
+
+
+def join_updates(updates: Sequence[Update]) -> Update:
+    """One update for those of the newest take."""
+    take = updates[-1].take
+    parts = [update for update in updates if update.take == take]
+    if len(parts) == 1:
+        return parts[0]
+    predictions = [part.predictions for part in parts if part.predictions]
+    return Update(
+        take,
+        join_series(item for part in parts for item in part.samples.items()),
+        join_series(item for part in parts for item in part.channels.items()),
+        join_frames([part.frames for part in parts if part.frames]),
+        join_predictions(predictions) if predictions else None,
+        [event for part in parts for event in part.events],
+        [marker for part in parts for marker in part.markers],
+        [gap for part in parts for gap in part.gaps],
+        [fit for part in parts for fit in part.scr_fits],
+    )
+
+
+def _size_bytes(update: Update) -> int:
+    series = [*update.samples.values(), *update.channels.values(), *filter(None, [update.frames])]
+    return sum(part[0].nbytes + part[1].nbytes for part in series)
+
+
+class History:
+    """The updates of the last `HISTORY_S`, or as many as fit, in bundles."""
+
+    def __init__(self) -> None:
+        self._bundles: deque[tuple[float, Update, int]] = deque()
+        self._newest: list[Update] = []
+        self._bundled_s = 0.0
+
+    def add(self, update: Update, now_s: float) -> None:
+        if self._newest and self._newest[-1].take != update.take:
+            self._bundles.clear()
+            self._newest = []
+        if self._newest and now_s - self._bundled_s > BUNDLE_S:
+            bundle = join_updates(self._newest)
+            self._bundles.append((now_s, bundle, _size_bytes(bundle)))
+            self._newest, self._bundled_s = [], now_s
+            while self._bundles and (
+                now_s - self._bundles[0][0] > HISTORY_S
+                or sum(size for _, _, size in self._bundles) > MOST_HISTORY_BYTES
+            ):
+                self._bundles.popleft()
+        self._newest.append(update)
+
+    def updates(self) -> list[Update]:
+        return [bundle for _, bundle, _ in self._bundles] + self._newest
