@@ -1,25 +1,308 @@
-"""Judges raw samples before any filter sees them."""
+"""Judges raw samples before any filter sees them.
+
+Each sample is checked for what is impossible at once: a missing value, one out of range, a jump. The
+plausible ones fill quarter-second windows, which show what takes time: flat, clipped, mains, lead off.
+The kernels share one file because Numba's cache does not notice changes in another.
+"""
+
+import math
+from dataclasses import asdict
 
 import numpy as np
 
-from affectscope.features.quality import Quality
+from affectscope.features.gate_limits import LIMITS
+from affectscope.features.quality import BAD, Quality
 from affectscope.features.stage import SignalInfo
-from affectscope.stream.arrays import Floats
+from affectscope.stream.arrays import Floats, Ints, State, kernel, new_state
+
+WINDOW_S = 0.25
+SPAN = 8  # windows; long enough to hold a heart beat
+SPANS_KEPT = 11
+HOLD_S = 0.2  # an impossible sample spoils this much more, which joins a train of them into one stretch
+DOUBT_S = 2.0
+LEVEL_MEMORY_S, WAVE_MEMORY_S = 0.025, 0.5  # of the running mean from which a jump is measured
+LOWEST_MAINS_RATE_HZ = 90.0
+
+# What is kept of each window, and (LOW and HIGH) of each span.
+LOW, HIGH, MEAN, VARIANCE, MAINS_POWER, STEP_POWER, AT_RAIL = range(7)
+GOOD, SOME_MAINS, SOME_MOVEMENT, SOME_CLIPPING, SOME_DROPOUTS = (int(q) for q in Quality if q < 5)
+MAINS, MOVEMENT, CLIPPED = int(Quality.MAINS), int(Quality.MOVEMENT), int(Quality.CLIPPED)
+OUT_OF_RANGE, FLAT = int(Quality.OUT_OF_RANGE), int(Quality.FLAT)
+LEAD_OFF, DROPOUT = int(Quality.LEAD_OFF), int(Quality.DROPOUT)
 
 
 class QualityGate:
     """Reports where a signal's quality changes. It starts as good, and a non-finite sample is always bad."""
 
     def __init__(self, signal: SignalInfo) -> None:
-        self._is_missing = False
+        limits, rate_hz = LIMITS[signal.name], signal.rate_hz
+        length = max(1, round(WINDOW_S * rate_hz))
+        memory_s = LEVEL_MEMORY_S if limits.jump else WAVE_MEMORY_S
+        self._state = new_state(
+            **asdict(limits),
+            rate_hz=float(rate_hz),
+            window_s=length / rate_hz,
+            keep=math.exp(-1 / (memory_s * rate_hz)),
+            # Learnt about the sensor, and kept over a gap.
+            scale=0.0,  # a level's height or a wave's usual swing; 0 until known
+            resolution=math.inf,  # the smallest step between two samples
+            mean_step=0.0,  # of the steps that are not zero
+            noise_power=0.0,  # of the distance from the running mean
+            has_moved=0,
+            span_count=0,
+            top=math.nan,  # the extremes of the kept spans, where an amplifier's rails would be
+            bottom=math.nan,
+            floor=limits.lowest,
+            most_rise=math.inf,
+            most_fall=math.inf,
+            # The run of samples since the last gap.
+            quality=GOOD,
+            verdict=GOOD,  # on the last window
+            fault=GOOD,  # of the last impossible sample
+            since_fault=0,  # in samples
+            fault_length=0,
+            mean=math.nan,
+            last=math.nan,
+            filled=0,
+            distance_power=0.0,
+            window_count=0,
+            still_s=0.0,
+            still_low=math.nan,
+            still_high=math.nan,
+        )
+        self._window = np.empty(length)
+        self._mains = _mains_basis(length, rate_hz)
+        self._history = np.zeros((SPAN + SPANS_KEPT, AT_RAIL + 1))
+        self._changes = np.empty((64, 2), np.int64)
 
     def restart(self) -> None:
         """Forget the samples before a gap. The quality is good again until a change is reported."""
-        self._is_missing = False
+        for name in ("quality", "verdict", "fault", "filled", "distance_power", "window_count"):
+            self._state[name] = 0
+        self._state["mean"] = math.nan
 
     def check(self, values: Floats) -> list[tuple[int, Quality]]:
         """Each sample at which the quality differs from that of the sample before, with its new quality."""
-        missing = ~np.isfinite(values)
-        changes = np.flatnonzero(np.diff(missing, prepend=self._is_missing))
-        self._is_missing = bool(missing[-1])
-        return [(int(index), Quality.DROPOUT if missing[index] else Quality.GOOD) for index in changes]
+        if len(values) > len(self._changes):
+            self._changes = np.empty((len(values), 2), np.int64)
+        count = _check(self._state, self._window, self._mains, self._history, values, self._changes)
+        return [(index, Quality(code)) for index, code in self._changes[:count].tolist()] if count else []
+
+
+def _mains_basis(length: int, rate_hz: float) -> Floats:
+    """Four orthonormal columns that span 50 and 60 Hz over a window; zeros for what sampling cannot show."""
+    if rate_hz < LOWEST_MAINS_RATE_HZ:
+        return np.zeros((length, 4))
+    phases = 2 * np.pi * np.outer(np.arange(length) / rate_hz, [50.0, 60.0])
+    waves = np.hstack([np.cos(phases), np.sin(phases)])
+    directions, sizes, _ = np.linalg.svd(waves - waves.mean(axis=0), full_matrices=False)
+    return np.ascontiguousarray(directions * (sizes > 1e-6))
+
+
+@kernel
+def _check(
+    state: State, window: Floats, mains: Floats, history: Floats, values: Floats, changes: Ints
+) -> int:
+    s = state[0]
+    count = 0
+    mean, power, filled = s.mean, s.distance_power, s.filled
+    for index in range(len(values)):
+        value = values[index]
+        fault = GOOD
+        if not s.floor <= value <= s.highest or value == 0.0:
+            fault = _implausible(state, value, mean)
+        if fault == GOOD:
+            distance = value - mean
+            if -s.most_fall <= distance <= s.most_rise:
+                mean = s.keep * mean + (1 - s.keep) * value
+                power += distance * distance
+            else:
+                if not math.isnan(mean):
+                    fault = MOVEMENT
+                    power += s.most_fall**2
+                mean = value
+            window[filled] = value
+            filled += 1
+            if filled == len(window):
+                _summarise(state, window, mains, history[s.window_count % SPAN])
+                _learn(state, history, power / filled)
+                s.verdict = _judge(state, history)
+                filled, power = 0, 0.0
+        quality = s.verdict
+        if fault != GOOD or s.fault != GOOD:
+            quality = _hold(state, fault)
+        if quality != s.quality:
+            s.quality = quality
+            changes[count, 0], changes[count, 1] = index, quality
+            count += 1
+    s.mean, s.distance_power, s.filled = mean, power, filled
+    return count
+
+
+@kernel
+def _implausible(state: State, value: float, mean: float) -> int:
+    """Why a value outside the range, or an exact zero, cannot be real; GOOD if it can."""
+    s = state[0]
+    if not math.isfinite(value):
+        return DROPOUT
+    if value == 0.0:
+        swing = s.scale if s.scale else 50 * s.mean_step
+        if not s.jump and not (swing and abs(mean) > 3 * swing and abs(s.last) > 3 * swing):
+            return GOOD
+        is_brief = s.fault < BAD or s.fault_length < s.rate_hz
+        return DROPOUT if is_brief and not math.isnan(mean) else LEAD_OFF
+    return LEAD_OFF if abs(value) < s.open_circuit else OUT_OF_RANGE
+
+
+@kernel
+def _hold(state: State, fault: int) -> int:
+    """The quality at and after an impossible sample: bad for a moment, then doubtful for a while."""
+    s = state[0]
+    if fault != GOOD:
+        s.fault_length = s.fault_length + 1 if s.fault >= BAD else 0
+        # Coming back from a fault is a jump too, and says nothing new.
+        if fault != MOVEMENT or s.fault < BAD:
+            s.fault = fault
+        s.since_fault = 0
+        return s.fault
+    s.since_fault += 1
+    if s.since_fault > DOUBT_S * s.rate_hz:
+        s.fault = GOOD
+    elif s.fault >= BAD and s.since_fault > HOLD_S * s.rate_hz:
+        s.fault = SOME_DROPOUTS if s.fault == DROPOUT else SOME_MOVEMENT if s.fault == MOVEMENT else GOOD
+    return s.fault if s.fault >= BAD else max(s.fault, s.verdict)
+
+
+@kernel
+def _summarise(state: State, window: Floats, mains: Floats, row: Floats) -> None:
+    s = state[0]
+    origin = low = high = window[0]
+    last = s.last if s.window_count else origin
+    top, bottom, resolution = s.top, s.bottom, s.resolution
+    total = squares = steps = first = second = third = fourth = 0.0
+    moves = at_rail = 0
+    for index in range(len(window)):
+        value = window[index]
+        step = abs(value - last)
+        last = value
+        low, high = min(low, value), max(high, value)
+        resolution = min(resolution, step if step > 0 else math.inf)
+        moves += step > 0
+        at_rail += (value == top) | (value == bottom)
+        steps += step * step
+        value -= origin
+        total += value
+        squares += value * value
+        first += value * mains[index, 0]
+        second += value * mains[index, 1]
+        third += value * mains[index, 2]
+        fourth += value * mains[index, 3]
+    length = len(window)
+    row[LOW], row[HIGH], row[MEAN] = low, high, origin + total / length
+    row[VARIANCE] = squares / length - (total / length) ** 2
+    row[MAINS_POWER] = (first * first + second * second + third * third + fourth * fourth) / length
+    row[STEP_POWER], row[AT_RAIL] = steps / length, at_rail / length
+    s.last, s.resolution = last, resolution
+    if moves:
+        s.mean_step += (math.sqrt(steps / moves) - s.mean_step) * (0.1 if s.mean_step else 1.0)
+
+    flicker = s.flicker_steps * resolution if resolution < math.inf else 0.0
+    s.still_low, s.still_high = min(low, s.still_low), max(high, s.still_high)
+    if s.still_high - s.still_low <= flicker:
+        s.still_s += s.window_s
+    else:
+        s.still_s, s.still_low, s.still_high = 0.0, low, high
+        s.has_moved = 1
+
+
+@kernel
+def _learn(state: State, history: Floats, distance_power: float) -> None:
+    """Update what is usual for this sensor, and from that how far the next samples may jump."""
+    s = state[0]
+    level = history[s.window_count % SPAN, MEAN]
+    s.window_count += 1
+    if s.window_count % SPAN == 0 and s.verdict != FLAT and s.verdict != LEAD_OFF:
+        newest = history[SPAN + s.span_count % SPANS_KEPT]
+        newest[LOW], newest[HIGH] = _extremes(history[:SPAN])
+        s.span_count += 1
+        spans = history[SPAN : SPAN + min(s.span_count, SPANS_KEPT)]
+        s.bottom, s.top = _extremes(spans)
+        if not s.jump and s.has_moved:
+            s.scale = max(_median_swing(spans), s.kept_swing * s.scale)
+            s.most_rise = s.most_fall = s.bad_swings * s.scale if s.scale else math.inf
+    if s.jump:
+        s.scale += (level - s.scale) * (0.05 if s.scale else 1.0)
+        s.floor = max(s.lowest, min(s.open_circuit, 0.02 * s.scale))
+        s.noise_power += (distance_power - s.noise_power) * max(0.1, 1 / s.window_count)
+        lag_s = 1 / (s.rate_hz * (1 - s.keep))
+        noise = 5 * math.sqrt(s.noise_power)
+        s.most_rise = s.jump + s.rise_per_s * lag_s + noise
+        # A low conductance has little to lose, so a smaller fall is already a loss of contact.
+        s.most_fall = (s.jump + s.fall_per_s * lag_s) * min(1.0, level / 2) + noise
+
+
+@kernel
+def _extremes(rows: Floats) -> tuple[float, float]:
+    low, high = math.inf, -math.inf
+    for row in range(len(rows)):
+        low, high = min(low, rows[row, LOW]), max(high, rows[row, HIGH])
+    return low, high
+
+
+@kernel
+def _median_swing(spans: Floats) -> float:
+    median = math.inf
+    for row in range(len(spans)):
+        swing = spans[row, HIGH] - spans[row, LOW]
+        smaller = 0
+        for other in range(len(spans)):
+            smaller += spans[other, HIGH] - spans[other, LOW] <= swing
+        if 2 * smaller > len(spans):
+            median = min(median, swing)
+    return median
+
+
+@kernel
+def _judge(state: State, history: Floats) -> int:
+    s = state[0]
+    flat_s = s.flat_s if s.has_moved else s.first_flat_s
+    if s.has_moved and s.scale and not (s.jump and s.mean_step > 2.5 * s.resolution):
+        flat_s = min(max(flat_s, s.resolution / (s.slowest_change_per_s * s.scale)), s.longest_flat_s)
+    if s.still_s >= flat_s:
+        is_at_rail = s.still_high >= s.top or (s.still_low <= s.bottom and not s.jump)
+        if s.verdict != FLAT and s.has_moved and s.last != 0.0 and is_at_rail:
+            return CLIPPED
+        return FLAT
+    if s.window_count < SPAN:
+        return GOOD
+
+    low, high = _extremes(history[:SPAN])
+    mean = variance = between = mains = steps = at_rail = 0.0
+    is_only_mains = True
+    for row in range(SPAN):
+        mean += history[row, MEAN] / SPAN
+        variance += history[row, VARIANCE] / SPAN
+        mains += history[row, MAINS_POWER] / SPAN
+        steps += history[row, STEP_POWER] / SPAN
+        at_rail += history[row, AT_RAIL] / SPAN
+        is_only_mains &= history[row, MAINS_POWER] > 0.997 * history[row, VARIANCE]
+    for row in range(SPAN):
+        between += (history[row, MEAN] - mean) ** 2 / SPAN
+    has_mains = mains > 0.4 * variance and math.sqrt(2 * mains) > (s.mains_amplitude or 0.05 * s.scale)
+    if s.jump:
+        return SOME_MAINS if has_mains else GOOD
+
+    if has_mains and is_only_mains and between < 0.001 * mains:
+        return MAINS
+    if s.is_pulsatile and not has_mains and s.rate_hz > 20:
+        # White noise has no likeness between one sample and the next; any pulse has much.
+        likeness = 1 - steps / (2 * (variance + between))
+        chance = min(0.3, 0.05 + 2.5 / math.sqrt(SPAN * s.window_s * s.rate_hz))
+        if abs(likeness) < chance * (2 if s.verdict == LEAD_OFF else 1):
+            return LEAD_OFF
+    if s.scale and high - low > s.doubtful_swings * s.scale:
+        return SOME_MOVEMENT
+    # A smooth peak also dwells on its highest value, for longer the coarser the device's steps are.
+    if s.has_moved and at_rail > 0.01 + 2 * math.sqrt(s.resolution / (s.top - s.bottom)):
+        return SOME_CLIPPING
+    return SOME_MAINS if has_mains else GOOD

@@ -1,0 +1,67 @@
+"""What the quality gate takes each signal to be able to do."""
+
+from dataclasses import dataclass
+
+# Beyond any unit in use, 32-bit counts included.
+LARGEST_VALUE = 1e10
+
+
+@dataclass(frozen=True)
+class Limits:
+    """A level (EDA, temperature) is judged in its standard unit, and a wave against its own usual swing."""
+
+    flat_s: float  # a constant value is a fault after this long,
+    longest_flat_s: float  # or after up to this long, on a device with coarse steps,
+    first_flat_s: float  # or after this long, if the signal has never moved
+    slowest_change_per_s: float = 1.0  # of the level or swing; says how long a coarse step can last
+    flicker_steps: float = 0.0  # moving by no more than this many of the device's steps counts as constant
+
+    lowest: float = -LARGEST_VALUE
+    highest: float = LARGEST_VALUE
+    open_circuit: float = 0.0  # a level below this may mean that the sensor is off the skin
+    jump: float = 0.0  # a level's largest sudden change, beyond its noise and the two rates below
+    rise_per_s: float = 0.0
+    fall_per_s: float = 0.0
+    mains_amplitude: float = 0.0  # below this, mains on a level is not worth a warning
+
+    doubtful_swings: float = 0.0  # movement, in a wave's usual swings
+    bad_swings: float = 0.0
+    kept_swing: float = 0.0  # the least share of the usual swing that is kept from one span to the next
+    is_pulsatile: bool = False  # it never rests, so a collapse or mere noise means that the sensor is off
+
+
+_EMG = Limits(0.75, 3.0, 0.75, 0.1, doubtful_swings=300.0, bad_swings=300.0, kept_swing=0.8)
+LIMITS = {
+    "ecg": Limits(1.5, 3.0, 0.5, 0.01, 3.5, doubtful_swings=3.0, bad_swings=8.0, is_pulsatile=True),
+    "ppg": Limits(1.5, 3.0, 0.5, 0.01, 3.5, doubtful_swings=3.0, bad_swings=8.0, is_pulsatile=True),
+    # A held breath must not become the usual swing, and a sigh is no artefact.
+    "rsp": Limits(5.0, 30.0, 2.0, 3e-4, 3.5, doubtful_swings=6.0, bad_swings=50.0, kept_swing=0.985),
+    "eda": Limits(
+        3.0,
+        60.0,
+        3.0,
+        1e-4,
+        lowest=0.005,
+        highest=150.0,
+        open_circuit=0.1,
+        jump=0.25,
+        rise_per_s=12.0,
+        fall_per_s=4.0,
+        mains_amplitude=0.05,
+    ),
+    "skt": Limits(
+        10.0,
+        600.0,
+        60.0,
+        3e-6,
+        lowest=10.0,
+        highest=45.0,
+        jump=0.6,
+        rise_per_s=1.0,
+        fall_per_s=1.0,
+        mains_amplitude=0.1,
+    ),
+    "emg_zygo": _EMG,
+    "emg_coru": _EMG,
+    "emg_trap": _EMG,
+}
