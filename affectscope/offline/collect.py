@@ -1,6 +1,6 @@
 """Gathers a job's output into whole arrays."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,7 @@ from affectscope.stream.signals import RATINGS
 
 # A joystick that sends at a steady rate and then falls silent is missing, not holding still.
 RATING_HELD_S = 1.0
+STEADY_REPEATS = 0.05
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,6 @@ def collect(
     predictions: list[Predictions] = []
     stored: list[Predictions] = []
     samples: dict[str, list[tuple[Floats, Floats]]] = {name: [(np.empty(0), np.empty(0))] for name in RATINGS}
-    headers = {header.id: header for header in job.recording.streams}
     own = stored_prediction_stream(job)
     for output in job.run(predictor, measured, progress):
         frames += (part if columns is None else select_columns([part], columns) for part in output.frames)
@@ -92,15 +92,33 @@ def collect(
             if signal in samples:
                 samples[signal].append((times_s, values))
 
-    ratings = {}
+    joined = select_columns(frames, list(frames[0].positions) if frames else columns or ())
+    stored_predictions = join_predictions(stored) if stored else None
+    return Collected(
+        joined,
+        merge_events(events),
+        join_predictions(predictions),
+        stored_predictions,
+        _ratings(job, samples),
+    )
+
+
+def _ratings(job: Job, samples: Mapping[str, list[tuple[Floats, Floats]]]) -> dict[str, Rating]:
+    series = {}
     for name, parts in samples.items():
         times_s, values = map(np.concatenate, zip(*parts, strict=True))
         order = np.argsort(times_s, kind="stable")
-        on_change = name in job.sources and headers[job.sources[name].stream_id].rate_hz == 0
-        ratings[name] = Rating(times_s[order], values[order], on_change)
-    joined = select_columns(frames, list(frames[0].positions) if frames else columns or ())
-    stored_predictions = join_predictions(stored) if stored else None
-    return Collected(joined, merge_events(events), join_predictions(predictions), stored_predictions, ratings)
+        series[name] = (times_s[order], values[order])
+    # A stream without a rate may still send steadily, and then it repeats itself while the stick rests.
+    repeats = [np.diff(values) == 0 for _, values in series.values() if len(values) > 1]
+    is_steady = len({len(each) for each in repeats}) == 1 and np.all(repeats, axis=0).mean() > STEADY_REPEATS
+    irregular = {header.id for header in job.recording.streams if header.rate_hz == 0}
+    return {
+        name: Rating(
+            *pair, name in job.sources and job.sources[name].stream_id in irregular and not is_steady
+        )
+        for name, pair in series.items()
+    }
 
 
 def stored_prediction_stream(job: Job) -> int | None:
