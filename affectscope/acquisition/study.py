@@ -180,18 +180,30 @@ def _parse_toml(content: bytes) -> dict[str, Any]:
 
 def save_study(study: Study, path: Path) -> None:
     """Write what differs from the defaults. A study file at `path` keeps its comments and its order."""
-    import tomlkit
-
     folder = path.absolute().parent
     try:
-        before, document = load_study(path), tomlkit.parse(path.read_text(encoding="utf-8-sig"))
-    except (AffectscopeError, tomlkit.exceptions.TOMLKitError):
-        before, document = Study(files=FileSettings(folder=folder)), tomlkit.document()
-        document["version"] = FORMAT_VERSION
-    _update(document, _plain(before.model_dump(), folder), _plain(study.model_dump(), folder))
-    text = tomlkit.dumps(document)
+        load_study(path)
+        text = _edited(path.read_text(encoding="utf-8-sig"), study, folder)
+    except AffectscopeError:
+        text = _edited(f"version = {FORMAT_VERSION}\n", study, folder)
     with output_file(path, overwrite=True) as scratch:
         scratch.write_text(text, encoding="utf-8")
+
+
+def _edited(text: str, study: Study, folder: Path) -> str:
+    import tomlkit
+
+    before = parse_study(text.encode(), folder)
+    try:
+        document = tomlkit.parse(text)
+        _update(document, _plain(before.model_dump(), folder), _plain(study.model_dump(), folder))
+        text = tomlkit.dumps(document)
+        # tomlkit misplaces tables that are added among dotted keys.
+        if parse_study(text.encode(), folder) != study:
+            raise ValueError("it would not read back the same")
+    except (ValueError, tomlkit.exceptions.TOMLKitError) as error:
+        raise AffectscopeError(f"The study cannot be saved ({error}). Try another folder.") from error
+    return text
 
 
 def _update(table: MutableMapping[str, Any], before: dict[str, Any], after: dict[str, Any]) -> None:
