@@ -1,8 +1,8 @@
 """Fitted regressors as plain arrays. A regression is a sum of terms, each of which gives both ratings."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from typing import Any, Protocol
+from dataclasses import dataclass, fields, replace
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -29,9 +29,19 @@ class Term(Protocol):
     def __call__(self, inputs: Floats) -> Floats:
         """(rows, inputs) in, (rows, valence and arousal) out."""
 
+    def times(self, factor: float) -> Self:
+        """The same term with its output scaled."""
+
+
+class _Weighted:
+    """A term whose last step is a product with its `weights`."""
+
+    def times(self: Any, factor: float) -> Any:
+        return replace(self, weights=self.weights * factor)
+
 
 @dataclass(frozen=True)
-class Linear:
+class Linear(_Weighted):
     weights: Floats
 
     def check(self, width: int) -> None:
@@ -42,7 +52,7 @@ class Linear:
 
 
 @dataclass(frozen=True)
-class Polynomial:
+class Polynomial(_Weighted):
     """Products of projected inputs. Each row of `factors` names one product's; factor 0 is the number 1."""
 
     projection: Floats
@@ -64,7 +74,7 @@ class Polynomial:
 
 
 @dataclass(frozen=True)
-class Network:
+class Network(_Weighted):
     """One hidden layer of rectified units."""
 
     hidden_weights: Floats
@@ -83,7 +93,7 @@ class Network:
 
 
 @dataclass(frozen=True)
-class SupportVectors:
+class SupportVectors(_Weighted):
     """A sum of Gaussians, exp(-gamma * squared distance), around the vectors."""
 
     vectors: Floats
@@ -129,6 +139,9 @@ class Trees:
 
     def __call__(self, inputs: Floats) -> Floats:
         return _sum_trees(inputs, self.starts, self.splits, self.numbers, self.rights)
+
+    def times(self, factor: float) -> Self:
+        return replace(self, numbers=np.where(self.splits < 0, self.numbers * factor, self.numbers))
 
 
 @kernel

@@ -1,0 +1,5 @@
+"""The stages that feed the models."""
+
+from affectscope.features.context_eda import EdaContext
+
+FRAME_STAGES = [EdaContext]

@@ -1,0 +1,53 @@
+"""Recognises training recordings by their content, also in part, at another rate or with another gain.
+
+A fingerprint holds one bit a second, whether the signal bends up or down, and so none of its values.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from affectscope.stream.arrays import Floats
+from affectscope.stream.grid import FRAME_RATE_HZ
+
+_FRAMES_A_BIT = int(FRAME_RATE_HZ)
+_PHASES = range(0, _FRAMES_A_BIT, 4)
+_LONGEST_FRAMES = int(24 * 3600 * FRAME_RATE_HZ)
+# A match agrees in this share of its weight beyond chance, and by this many standard errors.
+_LEAST_AGREEMENT = 0.5
+_LEAST_Z = 6.0
+
+
+def _bends(values: Floats) -> Floats:
+    """Each second's mean against its neighbours', and 0 where the signal is missing."""
+    values = values[:_LONGEST_FRAMES]
+    means = values[: len(values) // _FRAMES_A_BIT * _FRAMES_A_BIT].reshape(-1, _FRAMES_A_BIT).mean(axis=1)
+    return np.nan_to_num(np.diff(means, 2))
+
+
+def fingerprint(values: Floats) -> np.ndarray:
+    """Of consecutive 20 Hz values."""
+    bits = _bends(values) > 0
+    return np.packbits(bits[: len(bits) // 8 * 8])
+
+
+def match_strengths(fingerprints: Sequence[np.ndarray], values: Floats) -> list[float]:
+    """How well `values` fit each fingerprint at its best offset; from 1 on they are the same recording."""
+    # Large bends are the ones that survive resampling, so they count for more.
+    queries = [np.sign(bends) * np.sqrt(np.abs(bends)) for bends in (_bends(values[at:]) for at in _PHASES)]
+    queries = [query for query in queries if query.any()]
+    return [
+        max((_strength(np.unpackbits(bits) * 2.0 - 1, query) for query in queries if len(bits)), default=0.0)
+        for bits in fingerprints
+    ]
+
+
+def _strength(signs: Floats, query: Floats) -> float:
+    size = 1 << (len(signs) + len(query)).bit_length()
+    known = np.fft.rfft([signs, np.ones(len(signs)), np.ones(len(signs))], size)
+    asked = np.fft.rfft([query, np.abs(query), query * query], size)
+    agreeing, weight, squares = np.fft.irfft(known * asked.conj(), size)
+    floor = 1e-6 * np.abs(query).max()  # offsets without overlap hold only rounding error
+    agreement = agreeing / np.maximum(weight, floor)
+    z = agreeing / np.sqrt(np.maximum(squares, floor * floor))
+    return float(np.minimum(agreement / _LEAST_AGREEMENT, z / _LEAST_Z).max())

@@ -1,0 +1,91 @@
+"""How the people in the training data rated each moment of each stimulus."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from affectscope.models.container import Arrays, require
+from affectscope.models.terms import require_array
+from affectscope.stream.arrays import Floats, Ints
+from affectscope.stream.trials import Trial, trial_at
+
+STEP_S = 0.5
+COURSE_INPUTS = ("others_valence", "others_arousal")
+# What a variant may take from the stimulus: nothing, other people's ratings of this moment, or an intercept.
+STIMULUS_USES = ("", "course", "intercept")
+
+
+class Stimulus(NamedTuple):
+    """The condition is part of the identity, so that one lab's trigger 1 is not taken for another's video 1."""
+
+    name: str
+    condition: str
+
+
+class Moments(NamedTuple):
+    """Which stimulus is playing at each frame (-1 for none that is known), and for how long."""
+
+    positions: Ints
+    elapsed_s: Floats
+
+
+def moments_in(trials: Sequence[Trial], times_s: Floats, positions: Sequence[int]) -> Moments:
+    """`positions` holds one number a trial."""
+    playing = trial_at(trials, times_s)
+    onsets_s = np.array([*(trial.onset_s for trial in trials), np.inf])
+    return Moments(np.array([*positions, -1])[playing], np.maximum(times_s - onsets_s[playing], 0.0))
+
+
+@dataclass(frozen=True)
+class Courses:
+    """Stimulus k has the rows from `starts[k]` to `starts[k + 1]`, one every `STEP_S`."""
+
+    stimuli: tuple[Stimulus, ...]
+    starts: np.ndarray
+    ratings: np.ndarray  # (rows, COURSE_INPUTS)
+
+    @cached_property
+    def _positions(self) -> dict[Stimulus, int]:
+        return {stimulus: position for position, stimulus in enumerate(self.stimuli)}
+
+    def position(self, stimulus: Stimulus) -> int:
+        return self._positions.get(stimulus, -1)
+
+    def moments(self, trials: Sequence[Trial], times_s: Floats) -> Moments:
+        positions = [self.position(Stimulus(trial.stimulus, trial.condition)) for trial in trials]
+        return moments_in(trials, times_s, positions)
+
+    def input_names(self, use: str) -> list[str]:
+        if use == "intercept":
+            return [f"stimulus {stimulus.name}" for stimulus in self.stimuli]
+        return list(COURSE_INPUTS) if use else []
+
+    def inputs(self, use: str, moments: Moments) -> Floats:
+        """(frames, `input_names`), NaN where no known stimulus plays. A course holds its last value."""
+        positions, elapsed_s = moments
+        if use == "intercept":
+            values = (positions[:, None] == np.arange(len(self.stimuli))).astype(np.float64)
+        elif self.stimuli:
+            last = self.starts[1:][positions] - 1
+            exact = np.minimum(self.starts[:-1][positions] + elapsed_s / STEP_S, last)
+            rows = exact.astype(np.int64)
+            before, after = self.ratings[rows], self.ratings[np.minimum(rows + 1, last)]
+            values = before + (after - before) * (exact - rows)[:, None]
+        else:
+            values = np.empty((len(positions), len(COURSE_INPUTS)))
+        values[positions < 0] = np.nan
+        return values
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {"courses/starts": self.starts, "courses/ratings": self.ratings}
+
+    @classmethod
+    def restore(cls, arrays: Arrays, stimuli: Sequence[Sequence[str]]) -> "Courses":
+        starts, ratings = arrays["courses/starts"], arrays["courses/ratings"]
+        require_array(starts, (len(stimuli) + 1,), np.int64)
+        require_array(ratings, (int(starts[-1]), len(COURSE_INPUTS)), np.float32)
+        require(starts[0] == 0 and np.all(np.diff(starts) > 0), "a stimulus has no ratings")
+        return cls(tuple(Stimulus(str(name), str(condition)) for name, condition in stimuli), starts, ratings)
