@@ -1,0 +1,152 @@
+"""One epoch's event-related response: its fitted curve, its classic measures, and what came of the fit."""
+
+import math
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from affectscope.errors import AffectscopeError
+from affectscope.features.lim_curve import (
+    DECAY_LIMITS_S,
+    MOST_RESPONSES,
+    RISE_LIMITS_S,
+    CurveFit,
+    LimCurve,
+    Response,
+    fit_curve,
+)
+from affectscope.features.lim_peak import Rise, trough_to_peak
+from affectscope.features.stage import FeatureSettings
+from affectscope.stream.arrays import Floats
+
+FEWEST_SAMPLES = 16
+LONGEST_EPOCH_S = 60.0
+# The curve leaves its onset as the fourth power of time, and shows only this share of a rise time later.
+VISIBLE_AFTER_RISES = 0.3
+LARGEST_MISFIT = 0.25  # of the response's height
+
+PARAMETERS = ("response_onset_s", "gain_us", "rise_time_s", "decay_time_s", "tail_us", "tonic_us")
+_OVERLAPS = [(f"overlap{n}_onset_s", f"overlap{n}_gain_us") for n in range(1, MOST_RESPONSES)]
+_CURVE_COLUMNS = (*PARAMETERS, *(name for pair in _OVERLAPS for name in pair))
+
+
+class Outcome(StrEnum):
+    FITTED = "fitted"
+    NO_RESPONSE = "no response"
+    BAD_SIGNAL = "bad signal"
+    FAILED = "failed fit"
+
+
+@dataclass(frozen=True)
+class ScrSettings:
+    """A response belongs to the stimulus if it starts within `latency_s` and reaches `threshold_us`."""
+
+    epoch_s: float = 10.0
+    latency_s: tuple[float, float] = (0.5, 5.0)
+    threshold_us: float = FeatureSettings.scr_threshold_us
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.latency_s[0] < self.latency_s[1] < self.epoch_s <= LONGEST_EPOCH_S:
+            raise AffectscopeError(
+                f"Latencies of {self.latency_s[0]:g} to {self.latency_s[1]:g} s do not go with an epoch of "
+                f"{self.epoch_s:g} s. They must rise, and end inside an epoch of at most {LONGEST_EPOCH_S:g} s."
+            )
+
+
+class ScrFit(NamedTuple):
+    outcome: Outcome
+    reason: str = ""  # for every outcome but FITTED
+    fit: CurveFit | None = None  # kept for drawing, whatever the outcome
+    position: int = 0  # of the stimulus's own response among the curve's
+    rise: Rise | None = None
+
+    def row(self) -> dict[str, Any]:
+        """The columns of the result table. Only a fitted response has parameters; absent values are None."""
+        row: dict[str, Any] = {"outcome": str(self.outcome), "reason": self.reason}
+        fit = self.fit if self.outcome == Outcome.FITTED else None
+        values, errors = (self._numbers(fit.curve), self._numbers(fit.errors)) if fit else ({}, {})
+        row |= {name: values.get(name) for name in PARAMETERS}
+        row |= {f"{name}_se": errors.get(name) for name in PARAMETERS}
+        row["curve_height_us"] = fit.curve.height_us(fit.curve.responses[self.position]) if fit else None
+        row["r_squared"] = self.fit.r_squared if self.fit else None
+        row["residual_rms_us"] = self.fit.residual_rms_us if self.fit else None
+        no_rise = None if self.outcome == Outcome.BAD_SIGNAL else 0.0
+        row["amplitude_us"] = self.rise.amplitude_us if self.rise else no_rise
+        row["latency_s"] = self.rise.trough_s if self.rise else None
+        row["peak_latency_s"] = self.rise.peak_s if self.rise else None
+        for name in _CURVE_COLUMNS[len(PARAMETERS) :]:
+            row |= {name: values.get(name), f"{name}_se": errors.get(name)}
+        return row
+
+    def _numbers(self, curve: LimCurve) -> dict[str, float]:
+        others = list(curve.responses)
+        own = others.pop(self.position)
+        numbers = [*own, curve.rise_time_s, curve.decay_time_s, curve.tail_us, curve.tonic_us]
+        return dict(zip(_CURVE_COLUMNS, numbers + [n for other in others for n in other], strict=False))
+
+
+def curve_of_row(row: dict[str, Any]) -> LimCurve | None:
+    """The curve that `ScrFit.row` describes, if it was fitted."""
+    if row.get("outcome") != Outcome.FITTED:
+        return None
+    pairs = [PARAMETERS[:2], *_OVERLAPS]
+    responses = sorted(Response(row[onset], row[gain]) for onset, gain in pairs if row.get(gain) is not None)
+    return LimCurve(
+        row["tonic_us"], row["tail_us"], row["rise_time_s"], row["decay_time_s"], tuple(responses)
+    )
+
+
+def fit_scr(times_s: ArrayLike, conductance_us: ArrayLike, settings: ScrSettings | None = None) -> ScrFit:
+    """Fit Lim's curve to the samples of one epoch. Times count from the stimulus."""
+    settings = settings or ScrSettings()
+    times, values = np.asarray(times_s, np.float64), np.asarray(conductance_us, np.float64)
+    if times.ndim != 1 or times.shape != values.shape or not (times[1:] > times[:-1]).all():
+        raise AffectscopeError("Give one conductance for each time, with the times in rising order.")
+    inside = (times >= 0) & (times <= settings.epoch_s)
+    times, values = times[inside], values[inside]
+    if len(times) < FEWEST_SAMPLES:
+        return ScrFit(Outcome.BAD_SIGNAL, f"{len(times)} samples, where a fit needs {FEWEST_SAMPLES}")
+    if not np.isfinite(values).all():
+        return ScrFit(Outcome.BAD_SIGNAL, "samples missing")
+    rise = trough_to_peak(times, values, settings.latency_s, settings.threshold_us)
+    return _judge(fit_curve(times, values, settings.threshold_us), rise, times, settings)
+
+
+def _judge(fit: CurveFit | None, rise: Rise | None, times_s: Floats, settings: ScrSettings) -> ScrFit:
+    earliest_s, latest_s = settings.latency_s
+    problem = "the curve finds no response where the conductance rises"
+    if fit:
+        lag_s = VISIBLE_AFTER_RISES * min(fit.curve.rise_time_s, fit.curve.time_to_peak_s)
+        for position, response in enumerate(fit.curve.responses):
+            if earliest_s <= response.onset_s + lag_s <= latest_s:
+                problem = _problem(fit, position, times_s[-1])
+                if not problem:
+                    return ScrFit(Outcome.FITTED, "", fit, position, rise)
+                break
+    if rise:
+        return ScrFit(Outcome.FAILED, problem, fit, rise=rise)
+    reason = f"no rise of {settings.threshold_us:g} µS starts between {earliest_s:g} and {latest_s:.3g} s"
+    return ScrFit(Outcome.NO_RESPONSE, reason, fit)
+
+
+def _problem(fit: CurveFit, position: int, end_s: float) -> str:
+    """Why this response's parameters cannot be reported; empty if they can."""
+    curve, response = fit.curve, fit.curve.responses[position]
+    if fit.misfit_rms_us > LARGEST_MISFIT * curve.height_us(response, end_s):
+        return "the curve does not follow the data"
+    if math.isclose(curve.decay_time_s, DECAY_LIMITS_S[1]) or response.onset_s + curve.time_to_peak_s > end_s:
+        return "the response does not decay within the epoch"
+    if math.isclose(curve.rise_time_s, RISE_LIMITS_S[0]) or math.isclose(
+        curve.decay_time_s, DECAY_LIMITS_S[0]
+    ):
+        return "the change is too abrupt for a response"
+    if math.isclose(curve.rise_time_s, RISE_LIMITS_S[1]) or (
+        fit.errors.responses[position].gain_us > response.gain_us
+    ):
+        return "the data do not determine the gain"
+    if fit.errors.decay_time_s > curve.decay_time_s:
+        return "the data do not determine the decay time"
+    return "" if fit.has_converged else "the fit did not converge"

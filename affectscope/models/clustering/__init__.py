@@ -1,0 +1,1 @@
+"""Clustering and classification of rows: trials, feature windows or any table."""
