@@ -1,13 +1,19 @@
 """Which stages run on which signal."""
 
-from collections.abc import Collection
+import os
+import runpy
+from collections.abc import Collection, Sequence
+from typing import cast
 
+from affectscope.errors import AffectscopeError
 from affectscope.features.stage import Column, FrameStage, Stage
 from affectscope.stream.signals import PHYSIOLOGY
 
 # Each signal's stages run in this order.
 STAGES: dict[str, list[type[Stage]]] = {signal: [] for signal in PHYSIOLOGY}
 FRAME_STAGES: list[type[FrameStage]] = []
+# What a report draws under a trial.
+OVERVIEW_COLUMNS = ("eda_us", "heart_rate_bpm", "breathing_rate_per_min")
 
 
 def _built_in() -> None:
@@ -61,3 +67,30 @@ def public_columns(signals: Collection[str]) -> list[Column]:
     columns = [column for signal in STAGES if signal in signals for column in signal_columns(signal)]
     columns += [column for stage in frame_stages_for(signals) for column in stage.columns]
     return [column for column in columns if not column.is_internal]
+
+
+def add_stage(stage: type[Stage] | type[FrameStage], signal: str | None = None) -> None:
+    """Run a lab's own stage in every pipeline made from now on: on a signal's samples, or else on frames."""
+    if signal is None:
+        frame_stage = cast(type[FrameStage], stage)
+        _check_new_columns(frame_stage.columns, frame_stage.inputs)
+        FRAME_STAGES.append(frame_stage)
+    elif signal in STAGES:
+        sample_stage = cast(type[Stage], stage)
+        _check_new_columns(sample_stage.columns(signal), ())
+        STAGES[signal].append(sample_stage)
+    else:
+        raise AffectscopeError(f"A stage cannot run on {signal!r}. Choose from {', '.join(STAGES)}.")
+
+
+def _check_new_columns(columns: Sequence[Column], inputs: Sequence[str]) -> None:
+    known = {column.name for column in all_columns()}
+    if taken := [column.name for column in columns if column.name in known]:
+        raise AffectscopeError(f"There is a column called {taken[0]!r} already. Give yours another name.")
+    if unknown := [name for name in inputs if name not in known]:
+        raise AffectscopeError(f"No stage makes the column {unknown[0]!r}. Check its spelling.")
+
+
+# Named in the environment, so that sessions and training workers in other processes load them too.
+for _path in filter(None, os.environ.get("AFFECTSCOPE_STAGES", "").split(os.pathsep)):
+    runpy.run_path(_path)

@@ -26,6 +26,14 @@ class Entry:
     labels: Mapping[str, str] = field(default_factory=dict)  # visit and group, with a manifest
     exclusion: str = ""
 
+    def as_row(self) -> dict[str, str]:
+        return {
+            "file": str(self.path),
+            "participant": self.participant,
+            **self.labels,
+            "exclude": self.exclusion,
+        }
+
     def whose(self, recording: Recording, required: bool = False) -> str:
         participant = self.participant or recording.participant
         if required and not participant:

@@ -1,7 +1,6 @@
 """Runs a model over a recording."""
 
 from collections import Counter
-from collections.abc import Sequence
 
 from affectscope.models.model_file import Model
 from affectscope.models.predictor import Predictions
@@ -9,12 +8,10 @@ from affectscope.offline.collect import Collected, collect
 from affectscope.offline.job import Job, Progress
 
 
-def run_model(
-    job: Job, model: Model, columns: Sequence[str] = (), progress: Progress | None = None
-) -> Collected:
-    """The model's predictions, with the ratings and any feature `columns` beside them."""
+def run_model(job: Job, model: Model, progress: Progress | None = None) -> Collected:
+    """The model's predictions, with the ratings beside them."""
     job.require_any(model.signals)
-    return collect(job, model.start(job.trial_rules), job.signals if columns else (), columns, progress)
+    return collect(job, model.start(job.trial_rules), progress=progress)
 
 
 def describe_coverage(predictions: Predictions) -> str:

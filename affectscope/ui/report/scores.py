@@ -8,6 +8,7 @@ import numpy as np
 
 from affectscope.models import breakdown
 from affectscope.models.scored import ScoredRecording
+from affectscope.offline.scoring import Scoring, describe_sources, notices
 from affectscope.stream.arrays import Floats
 from affectscope.stream.signals import RATINGS
 from affectscope.ui.report import score_figures as figures
@@ -35,13 +36,13 @@ def score_page(
     subtitle: str,
     summary: Mapping[str, Any],
     recordings: Sequence[ScoredRecording],
-    notices: Sequence[str] = (),
+    warnings: Sequence[str] = (),
     explanation: Explanation | None = None,
     tables: Sequence[tuple[str, Sequence[Mapping[str, Any]]]] = (),
 ) -> Page:
     """`summary` is `summarise`'s. `tables` are further (caption, rows) to show among the scores."""
     page = Page(title, subtitle)
-    for notice in [*notices, *["This report holds simulated data."] * summary["simulated"]]:
+    for notice in [*warnings, *["This report holds simulated data."] * summary["simulated"]]:
         page.notice(notice)
     page.verdict(summary["verdict"])
     as_neutral = summary["withheld_counted_as_5"]
@@ -72,6 +73,22 @@ def score_page(
     if explanation:
         _add_explanation(page, explanation)
     return page
+
+
+def scorings_page(scorings: Sequence[Scoring], summary: Mapping[str, Any]) -> Page:
+    """The report of `score`."""
+    model = scorings[0].model
+    is_one_model = model is not None and all(each.identity == scorings[0].identity for each in scorings)
+    explained = model.card.get("explanation") if model and is_one_model else None
+    return score_page(
+        "Scores",
+        " ".join(describe_sources(scorings)),
+        summary,
+        [scoring.recording for scoring in scorings],
+        notices(scorings),
+        Explanation(**explained) if explained else None,
+        [("Excluded by the manifest.", summary["excluded"])],
+    )
 
 
 def _title(recording: ScoredRecording) -> str:

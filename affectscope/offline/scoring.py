@@ -1,0 +1,197 @@
+"""Scores recordings: their stored predictions, or a model's, against the participants' ratings."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from affectscope.errors import AffectscopeError
+from affectscope.features.registry import OVERVIEW_COLUMNS
+from affectscope.models.model import KNOWN_STIMULUS, Model
+from affectscope.models.model_file import load_model
+from affectscope.models.predictor import PREDICTION_COLUMNS
+from affectscope.models.scored import ScoredRecording, summarise
+from affectscope.offline.collect import Collected, collect, stored_prediction_stream
+from affectscope.offline.edits_file import describe_edits
+from affectscope.offline.job import Job, Progress
+from affectscope.offline.manifest import Entry
+from affectscope.stream.arrays import Floats
+from affectscope.stream.grid import FRAME_RATE_HZ
+from affectscope.stream.signals import RATING_HIGHEST, RATING_LOWEST, RATINGS
+
+OFF_SCALE_MARGIN = 0.5
+
+
+@dataclass(frozen=True)
+class Scoring:
+    recording: ScoredRecording
+    is_stored: bool  # the predictions are the recording's own
+    identity: Mapping[str, Any]  # of the model that made them
+    model: Model | None  # that model, if it is at hand
+    is_training_data: bool | None  # None without the model
+    remarks: list[str]
+
+
+def score_job(
+    job: Job,
+    model: Model | None = None,
+    entry: Entry | None = None,
+    with_signals: bool = False,
+    progress: Progress | None = None,
+) -> Scoring:
+    """Score the stored predictions, unless there are none or `model` is given."""
+    job.require_any(RATINGS)
+    is_stored = model is None and stored_prediction_stream(job) is not None
+    model = model or load_model(job.options.model_path)
+    if not is_stored:
+        job.require_any(model.signals)
+    collected = collect(
+        job,
+        None if is_stored else model.start(job.trial_rules),
+        job.signals if with_signals else model.signals,
+        [*model.fingerprint_columns, *(OVERVIEW_COLUMNS if with_signals else ())],
+        progress,
+    )
+    return score_collected(job, collected, model, is_stored, entry)
+
+
+def score_collected(
+    job: Job, collected: Collected, model: Model, is_stored: bool, entry: Entry | None = None
+) -> Scoring:
+    """Score a job that has been run. `model` made the predictions, or may have made the stored ones."""
+    identity = (job.recording.session.get("model") or {}) if is_stored else model.identity
+    maker = model if identity.get("sha256") == model.sha256 else None
+    predictions = collected.stored if is_stored else collected.predictions
+
+    # Rated frames count even where no prediction was stored, so that the predicted share is honest.
+    predicted_frames = _frames(predictions.times_s if predictions else np.empty(0))
+    frames = np.unique(
+        np.concatenate([predicted_frames, *(_frames(each.times_s) for each in collected.ratings.values())])
+    )
+    times_s = frames / FRAME_RATE_HZ
+    predicted = np.full((len(frames), len(PREDICTION_COLUMNS)), np.nan)
+    if predictions:
+        predicted[np.searchsorted(frames, predicted_frames)] = predictions.values
+    rated = collected.ratings_at(times_s)
+    _check_scale(job, rated)
+    rated[times_s < job.record_start_s] = np.nan
+    for signal, start_s, end_s in job.edits.artefacts:
+        marked = slice(*np.searchsorted(times_s, [start_s, end_s]))
+        if signal in RATINGS:
+            rated[marked, list(RATINGS).index(signal)] = np.nan
+        elif is_stored and (maker is None or signal in maker.signals):
+            predicted[marked] = np.nan
+
+    baselines = {}
+    if maker:
+        baselines["training_mean"] = maker.training_mean
+        if (means := maker.stimulus_means(job.trials, times_s)) is not None:
+            baselines["stimulus_mean"] = means
+    entry = entry or Entry(job.recording.path)
+    origin_s = job.recording.start_s
+    recording = ScoredRecording(
+        str(entry.path),
+        entry.whose(job.recording),
+        times_s - origin_s,
+        predicted,
+        rated,
+        [replace(trial, onset_s=trial.onset_s - origin_s) for trial in job.trials],
+        baselines,
+        _overview(collected, times_s),
+        entry.labels,
+        job.recording.is_simulated,
+    )
+    is_training_data = maker.was_trained_on(collected.frames) if maker else None
+    return Scoring(recording, is_stored, identity, maker, is_training_data, _remarks(job, is_training_data))
+
+
+def _frames(times_s: Floats) -> Floats:
+    return np.round(times_s * FRAME_RATE_HZ)
+
+
+def _check_scale(job: Job, rated: Floats) -> None:
+    known = rated[np.isfinite(rated)]
+    if not len(known):
+        raise AffectscopeError(
+            f"{job.recording.path} holds no rating to score against: its rating channels are empty."
+        )
+    low, high = np.percentile(known, [0.1, 99.9])
+    if low < RATING_LOWEST - OFF_SCALE_MARGIN or high > RATING_HIGHEST + OFF_SCALE_MARGIN or high <= 1:
+        raise AffectscopeError(
+            f"The ratings in {job.recording.path} run from {low:.3g} to {high:.3g}, not on the scale from "
+            f"{RATING_LOWEST} to {RATING_HIGHEST}. State their scale in a study file, and give it with --study."
+        )
+
+
+def _overview(collected: Collected, times_s: Floats) -> dict[str, Floats]:
+    frames = collected.frames
+    shown = [
+        name
+        for name in OVERVIEW_COLUMNS
+        if name in frames.positions and np.isfinite(frames.column(name)).any()
+    ]
+    return {
+        name: np.interp(times_s, frames.times_s, frames.column(name), math.nan, math.nan) for name in shown
+    }
+
+
+def _remarks(job: Job, is_training_data: bool | None) -> list[str]:
+    remarks = [describe_edits(job.edits)] if job.edits else []
+    if is_training_data:
+        remarks.append("The model was trained on this data, so its score here is flattering.")
+    if is_training_data is None:
+        remarks.append(
+            "The model that made the stored predictions is not at hand. Give it with --model to get "
+            "its baselines, and to learn whether it was trained on this data."
+        )
+    if job.recording.logged("feedback"):
+        remarks.append("The participant saw the prediction, which may have drawn their rating towards it.")
+    return remarks
+
+
+def describe_sources(scorings: Sequence[Scoring]) -> list[str]:
+    """Whose predictions were scored, in words."""
+    lines = []
+    for scoring in scorings:
+        identity = scoring.identity
+        name = (
+            f"the model {identity.get('name')!r} ({identity.get('kind')})" if identity else "an unnamed model"
+        )
+        lines.append(
+            f"Scored the stored predictions, made by {name}."
+            if scoring.is_stored
+            else f"Scored predictions computed now by {name}."
+        )
+        if identity.get("kind") == KNOWN_STIMULUS:
+            lines.append(
+                "This model knows the stimulus: only its gain over other people's mean rating is owed to physiology."
+            )
+    return list(dict.fromkeys(lines))
+
+
+def summarise_scorings(scorings: Sequence[Scoring], excluded: Sequence[Entry] = ()) -> dict[str, Any]:
+    """The JSON of `score`."""
+    summary = summarise([scoring.recording for scoring in scorings])
+    for row, scoring in zip(summary["recordings"], scorings, strict=True):
+        row["predictions"] = "stored" if scoring.is_stored else "computed"
+        row |= {"model": dict(scoring.identity), "trained_on_this_data": scoring.is_training_data}
+    sources = {row["predictions"] for row in summary["recordings"]}
+    summary["predictions"] = sources.pop() if len(sources) == 1 else "mixed"
+    summary["trained_on_this_data"] = any(scoring.is_training_data for scoring in scorings)
+    summary["notes"] = [*describe_sources(scorings), *notices(scorings)]
+    summary["excluded"] = [entry.as_row() for entry in excluded]
+    return summary
+
+
+def notices(scorings: Sequence[Scoring]) -> list[str]:
+    """Each remark once, with the files that it is about."""
+    files: dict[str, list[str]] = {}
+    for scoring in scorings:
+        for remark in scoring.remarks:
+            files.setdefault(remark, []).append(scoring.recording.name)
+    return [
+        remark if len(names) == len(scorings) else f"{', '.join(names)}: {remark}"
+        for remark, names in files.items()
+    ]
