@@ -1,0 +1,56 @@
+"""Opens a file that may be gzipped."""
+
+import gzip
+import io
+import zlib
+from pathlib import Path
+
+from affectscope.errors import AffectscopeError
+
+# Real signals shrink to about a third; only a file made to exhaust its reader shrinks this far.
+MOST_EXPANSION = 200
+_ANY_FILE_MAY_HOLD_BYTES = 256 << 20
+_PIECE_BYTES = 1 << 20
+
+
+class Bytes:
+    """Reads forwards. A gzipped file that is cut or damaged ends where it stops making sense."""
+
+    def __init__(self, path: Path) -> None:
+        self.is_broken = False
+        self._path = path
+        size = path.stat().st_size
+        with path.open("rb") as file:
+            self._is_packed = file.read(2) == b"\x1f\x8b"
+        self._most_bytes = max(_ANY_FILE_MAY_HOLD_BYTES, MOST_EXPANSION * size)
+        self._file: io.BufferedIOBase = gzip.open(path) if self._is_packed else path.open("rb")  # noqa: SIM115
+
+    def __enter__(self) -> "Bytes":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    def read(self, count: int) -> bytes:
+        """Fewer than `count` bytes mean the end."""
+        if not self._is_packed:
+            return self._file.read(count)
+        pieces = []
+        try:
+            while count and not self.is_broken and (piece := self._file.read1(min(count, _PIECE_BYTES))):
+                pieces.append(piece)
+                count -= len(piece)
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            self.is_broken = True
+        if self._file.tell() > self._most_bytes:
+            raise AffectscopeError(
+                f"{self._path} unpacks to over {MOST_EXPANSION} times its size. If you trust it, unpack it first."
+            )
+        return b"".join(pieces)
+
+    def skip(self, count: int) -> None:
+        if not self._is_packed:
+            self._file.seek(min(count, self._most_bytes), io.SEEK_CUR)
+            return
+        while count > 0 and (piece := self.read(min(count, _PIECE_BYTES))):
+            count -= len(piece)

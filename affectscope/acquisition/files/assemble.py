@@ -1,0 +1,37 @@
+"""Makes one recording of the tables, signals and event lists that belong together."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from affectscope.acquisition.interleave import Due, markers_due, side_by_side
+from affectscope.acquisition.recording import Recording
+from affectscope.errors import AffectscopeError
+from affectscope.stream.messages import Chunk, Message, StreamHeader
+
+
+class Part(NamedTuple):
+    headers: Sequence[StreamHeader]
+    read: Callable[[], Iterable[Due]]
+    warnings: Sequence[str] = ()
+
+
+def marker_part(header: StreamHeader, markers: Chunk) -> Part:
+    return Part([header] if len(markers.stamps_s) else [], lambda: markers_due(markers))
+
+
+def assemble(
+    path: Path, format_name: str, parts: Sequence[Part], participant: str = "", end_s: float | None = None
+) -> Recording:
+    headers = tuple(header for part in parts for header in part.headers)
+    if not headers:
+        raise AffectscopeError(f"{path} holds no channel of numbers. Check that it is the right file.")
+
+    def messages() -> Iterator[Message]:
+        yield from headers
+        yield from side_by_side(part.read() for part in parts)
+
+    warnings = tuple(warning for part in parts for warning in part.warnings)
+    return Recording(
+        path, format_name, headers, 0.0, end_s, messages, participant=participant, warnings=warnings
+    )

@@ -1,0 +1,170 @@
+"""One text table as streams: its channels, its markers, and any predictions kept apart from them."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from affectscope.acquisition.files.assemble import Part
+from affectscope.acquisition.files.blocks import read_blocks
+from affectscope.acquisition.files.layout import Layout
+from affectscope.acquisition.files.marker_columns import MARKER_COLUMNS, MarkerColumn, marker_header
+from affectscope.acquisition.files.table_time import HALF_DAY_S, Timing, clock_seconds
+from affectscope.acquisition.interleave import Due, samples_due, short_chunks
+from affectscope.acquisition.labels import signal_in
+from affectscope.acquisition.limits import LONGEST_DAYS, LONGEST_RECORDING_S
+from affectscope.errors import AffectscopeError
+from affectscope.stream.arrays import Floats
+from affectscope.stream.messages import Chunk, Role, StreamHeader
+from affectscope.stream.signals import PHYSIOLOGY, RATINGS
+
+SIMULATED_COLUMN = "simulated"
+PREDICTED = "predicted_"
+_ONLY_PREDICTIONS_HAVE = {"withheld_reason", "valence_low", "valence_high", "arousal_low", "arousal_high"}
+_FALSE = {"0", "0.0", "0,0", "false", "no", "falsch"}
+
+
+@dataclass(frozen=True)
+class Table:
+    """Takes the stream ids from `first_id` to `first_id + 2`."""
+
+    layout: Layout
+    timing: Timing
+    name: str
+    first_id: int = 1
+    start_s: float = 0.0  # of the first row
+    ignored: tuple[int, ...] = ()
+    conditions: Mapping[str, str] = field(default_factory=dict)  # by stimulus
+    simulated: bool = False
+    lowest_value: float | None = None  # a value below it stands for a missing one
+
+    def part(self) -> Part:
+        labels = [column.label.lower() for column in self.layout.columns]
+        free = [at for at in range(len(labels)) if at != self.timing.column and at not in self.ignored]
+        marking = _marker_columns(labels, free)
+        flags = [at for at in free if labels[at] == SIMULATED_COLUMN]
+        simulated = self.simulated or any(
+            cell.lower() not in _FALSE for at in flags for cell in self.layout.known_cells(at)
+        )
+        free = [at for at in free if at not in marking and at not in flags]
+        is_result = bool(_ONLY_PREDICTIONS_HAVE.intersection(labels))
+        texts = [at for at in free if self._holds_text(at)]
+        predicted = [
+            at
+            for at in free
+            if at not in texts
+            and (labels[at].startswith(PREDICTED) or (is_result and labels[at].startswith(tuple(RATINGS))))
+        ]
+        measured = [at for at in free if at not in texts and at not in predicted]
+
+        numeric = {}
+        if measured:
+            # Ratings come when they come, and must not be moved onto an even grid.
+            signals = {signal_in(labels[at]) for at in measured}
+            is_uneven = bool(signals & RATINGS.keys()) and not signals & PHYSIOLOGY.keys()
+            numeric[self._header(0, measured, simulated, can_drop_samples=is_uneven)] = measured
+        if predicted:
+            numeric[replace(self._header(2, predicted, simulated, True), role=Role.PREDICTION)] = predicted
+        headers = list(numeric)
+        if marking:
+            name = self.layout.columns[marking[0] or 0].label
+            header = marker_header(self.first_id + 1, name.lower(), has_durations=len(marking) > 2)
+            headers.append(replace(header, simulated=simulated))
+        unread = [
+            self.layout.columns[at].label for at in texts if self.layout.known_cells(at) and not is_result
+        ]
+        warnings = [self.timing.remark] if self.timing.remark else []
+        if unread:
+            warnings.append(
+                f"These columns hold text, and were left out: {', '.join(map(repr, unread[:10]))}."
+            )
+        return Part(headers, lambda: self._read(numeric, marking), warnings)
+
+    def _holds_text(self, column: int) -> bool:
+        if self.layout.known_cells(column):
+            return self.layout.holds_text(column)
+        label = self.layout.columns[column].label.lower()
+        return not label or any(word in label for word in ("comment", "note", "reason", "variant", "label"))
+
+    def _header(
+        self, offset: int, columns: Sequence[int], simulated: bool, can_drop_samples: bool
+    ) -> StreamHeader:
+        channels = tuple(self.layout.columns[at] for at in columns)
+        header = StreamHeader(self.first_id + offset, self.name, channels, self.timing.rate_hz)
+        return replace(header, simulated=simulated, can_drop_samples=can_drop_samples)
+
+    def _read(
+        self, numeric: Mapping[StreamHeader, Sequence[int]], marking: Sequence[int | None]
+    ) -> Iterator[Due]:
+        numbers = {at for columns in numeric.values() for at in columns}
+        if self.timing.column is not None and not self.timing.is_clock_text:
+            numbers.add(self.timing.column)
+        markers = MarkerColumn(self.first_id + 1, marking, self.conditions) if marking else None
+        blocks = read_blocks(self.layout, set(range(len(self.layout.columns))) - numbers)
+        for frame, times_s in self._timed(blocks, numbers):
+            if markers:
+                # Due at once: it must not hold back the rows of this block that come before it.
+                yield from ((-math.inf, part) for part in short_chunks(markers.markers(frame, times_s)))
+            streams = []
+            for header, columns in numeric.items():
+                values = frame.select(map(str, columns)).to_numpy(order="fortran", writable=True)
+                if self.lowest_value is not None:
+                    values[values < self.lowest_value] = np.nan
+                streams.append(samples_due(Chunk(header.id, times_s, values)))
+            for side_by_side in zip(*streams, strict=True):
+                yield from side_by_side
+
+    def _timed(
+        self, blocks: Iterable[pl.DataFrame], numbers: set[int]
+    ) -> Iterator[tuple[pl.DataFrame, Floats]]:
+        timing, path = self.timing, self.layout.path
+        rows, last, last_s, covered_s = 0, timing.first, self.start_s, 0.0
+        for frame in blocks:
+            if timing.column is None:
+                times_s = np.arange(rows, rows + len(frame)) / timing.rate_hz + self.start_s
+            else:
+                column = frame[str(timing.column)]
+                times = clock_seconds(column) if timing.is_clock_text else column.to_numpy()
+                if not (has_time := np.isfinite(times)).all():
+                    _refuse_untimed(path, frame, has_time, numbers, rows)
+                    frame, times = frame.filter(has_time), times[has_time]
+                if timing.is_clock_text and len(times):
+                    # Half a day covers both midnight and a twelve-hour clock.
+                    times = np.unwrap(np.append(last, times), period=HALF_DAY_S)[1:]
+                    last = times[-1]
+                times_s = (times - timing.first) / timing.per_second + self.start_s
+            if not len(frame):
+                continue
+            covered_s += np.maximum(np.diff(times_s, prepend=last_s), 0).sum()
+            if not covered_s <= LONGEST_RECORDING_S:
+                raise AffectscopeError(
+                    f"{path} would last over {LONGEST_DAYS} days, which is the limit. "
+                    "Check its times, and --rate or --time-unit."
+                )
+            rows, last_s = rows + len(frame), times_s[-1]
+            yield frame, times_s
+
+
+def _marker_columns(labels: Sequence[str], free: Sequence[int]) -> list[int | None]:
+    """Those of the stimulus and the condition, and of the duration if there is one."""
+    columns = {labels[at]: at for at in free}
+    name = next((name for name in MARKER_COLUMNS if name in columns), None)
+    if name is None:
+        return []
+    found = [columns[name], columns.get("condition") if name != "condition" else None]
+    return [*found, columns["duration_s"]] if "duration_s" in columns else found
+
+
+def _refuse_untimed(
+    path: Path, frame: pl.DataFrame, has_time: np.ndarray, numbers: set[int], rows: int
+) -> None:
+    has_values = np.zeros(len(frame), bool)
+    for at in numbers:
+        has_values |= np.isfinite(frame[str(at)].to_numpy())
+    if len(untimed := np.flatnonzero(has_values & ~has_time)):
+        raise AffectscopeError(
+            f"{path}: row {rows + untimed[0] + 1} of the data has values but no time. Fill it in, or delete it."
+        )

@@ -1,0 +1,46 @@
+"""Cuts streams into short chunks, and lays the chunks of several streams side by side in time."""
+
+import heapq
+from collections.abc import Iterable, Iterator
+from operator import itemgetter
+
+import numpy as np
+
+from affectscope.acquisition.recording import LONGEST_CHUNK_S
+from affectscope.stream.messages import Chunk, Message
+
+# A message, and the time on the recorder's clock at which it is due.
+Due = tuple[float, Message]
+# Markers are due this early, which puts them ahead of every chunk that they fall in.
+MARKER_LEAD_S = LONGEST_CHUNK_S + 1.0
+
+
+def slice_chunk(chunk: Chunk, start: int, stop: int | None) -> Chunk:
+    return Chunk(chunk.stream_id, chunk.stamps_s[start:stop], chunk.values[start:stop])
+
+
+def short_chunks(chunk: Chunk) -> Iterator[Chunk]:
+    """The chunk in parts whose stamps lie within `LONGEST_CHUNK_S`, however they jump."""
+    stamps_s = chunk.stamps_s
+    if not len(stamps_s):
+        return
+    with np.errstate(invalid="ignore", over="ignore"):
+        is_short = stamps_s.max() - stamps_s.min() <= LONGEST_CHUNK_S
+        cuts = [] if is_short else np.flatnonzero(np.diff(np.floor(stamps_s / LONGEST_CHUNK_S))) + 1
+    for start, stop in zip([0, *cuts], [*cuts, None], strict=True):
+        yield slice_chunk(chunk, start, stop)
+
+
+def samples_due(chunk: Chunk) -> Iterator[Due]:
+    return ((part.stamps_s[0], part) for part in short_chunks(chunk))
+
+
+def markers_due(chunk: Chunk) -> Iterator[Due]:
+    """One at a time, so that the markers of several streams come in time order."""
+    for index, stamp_s in enumerate(chunk.stamps_s.tolist()):
+        yield stamp_s - MARKER_LEAD_S, slice_chunk(chunk, index, index + 1)
+
+
+def side_by_side(sources: Iterable[Iterable[Due]]) -> Iterator[Message]:
+    """Each source keeps its own order."""
+    return (message for _, message in heapq.merge(*sources, key=itemgetter(0)))

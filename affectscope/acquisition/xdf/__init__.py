@@ -1,0 +1,1 @@
+"""The XDF file format: its headers, our encoder and our reader."""

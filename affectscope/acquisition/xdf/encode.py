@@ -1,0 +1,178 @@
+"""Turns messages into the bytes of an XDF file. It does no input or output itself."""
+
+import math
+import struct
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import numpy as np
+
+from affectscope.acquisition.xdf import format as xdf
+from affectscope.acquisition.xdf.header import NUMERIC_FORMATS, header_to_xml
+from affectscope.acquisition.xdf.log import LOG_HEADER, Logged, to_json
+from affectscope.stream.markers import is_marker_stream
+from affectscope.stream.messages import Chunk, ClockOffset, LogEntry, Message, Role, StreamHeader
+from affectscope.version import __version__
+
+_HAS_STAMP = 8
+# Readers that load a chunk whole should not meet one larger than this.
+_MOST_CHUNK_BYTES = 4 << 20
+
+
+def _varlen(number: int) -> bytes:
+    if number < 1 << 8:
+        return bytes((1, number))
+    return struct.pack("<BI", 4, number) if number < 1 << 32 else struct.pack("<BQ", 8, number)
+
+
+@dataclass
+class _Stream:
+    header: StreamHeader
+    sample_layout: np.dtype | None  # None for strings
+    is_marker: bool
+    pending: list[np.ndarray] = field(default_factory=list)
+    count: int = 0
+    first_stamp_s: float = 0.0
+    last_stamp_s: float = 0.0
+    offset_s: float | None = None
+
+
+class XdfEncoder:
+    """Every stamp and value is stored as it came, and reading the file gives the messages back in order."""
+
+    def __init__(self, is_dated: bool = True) -> None:
+        self._streams: dict[int, _Stream] = {}
+        self._parts: list[bytes | memoryview] = [xdf.MAGIC]
+        self._now_s = 0.0  # stamps the log's messages that have no time of their own
+        self._is_boundary_due = False
+        date = f"<datetime>{datetime.now().astimezone():%Y-%m-%dT%H:%M:%S%z}</datetime>" if is_dated else ""
+        self._write(
+            xdf.FILE_HEADER,
+            f'<?xml version="1.0"?><info><version>1.0</version>{date}<affectscope>'
+            f"<format_version>{xdf.FORMAT_VERSION}</format_version><software>{__version__}</software>"
+            "</affectscope></info>".encode(),
+        )
+
+    def add(self, message: Message) -> None:
+        if isinstance(message, Chunk):
+            self._add_chunk(message)
+            return
+        self._flush()
+        if isinstance(message, StreamHeader):
+            self._add_header(message)
+        elif isinstance(message, ClockOffset):
+            self._streams[message.stream_id].offset_s = message.offset_s
+            self._write(xdf.CLOCK_OFFSET, xdf.OFFSET_LAYOUT.pack(*message))
+        else:
+            self._add_to_log(message)
+
+    def take(self) -> bytes:
+        """The whole chunks since the last take. A boundary ends them, so damage costs one take at most."""
+        self._flush()
+        if self._is_boundary_due:
+            self._write(xdf.BOUNDARY, xdf.BOUNDARY_MARK)
+            self._is_boundary_due = False
+        taken, self._parts = b"".join(self._parts), []
+        return taken
+
+    def finish(self) -> bytes:
+        """Whatever was not yet taken, and the footers."""
+        self._flush()
+        for stream_id, stream in self._streams.items():
+            if stream.offset_s is None:
+                self._write_no_offset(stream)
+            self._write(
+                xdf.STREAM_FOOTER,
+                struct.pack("<I", stream_id),
+                f'<?xml version="1.0"?><info><first_timestamp>{stream.first_stamp_s!r}</first_timestamp>'
+                f"<last_timestamp>{stream.last_stamp_s!r}</last_timestamp>"
+                f"<sample_count>{stream.count}</sample_count></info>".encode(),
+            )
+        self._is_boundary_due = False
+        return self.take()
+
+    def _add_header(self, header: StreamHeader) -> None:
+        if header.id in self._streams:
+            raise ValueError(f"Stream {header.id} has a header already.")
+        xml = header_to_xml(header)
+        layout = None
+        if header.format != "string":
+            values = ("values", NUMERIC_FORMATS[header.format], (len(header.channels),))
+            layout = np.dtype([("has_stamp", "u1"), ("stamp_s", "<f8"), values])
+        stream = self._streams[header.id] = _Stream(header, layout, is_marker_stream(header))
+        self._write(xdf.STREAM_HEADER, struct.pack("<I", header.id), xml.encode())
+        # A stream made in this process is on the recorder's clock. Say so now, in case the file is cut.
+        if header.role != Role.DATA and not header.xml:
+            self._write_no_offset(stream)
+
+    def _write_no_offset(self, stream: _Stream) -> None:
+        stream.offset_s = 0.0
+        self._write(xdf.CLOCK_OFFSET, struct.pack("<I", stream.header.id), xdf.NO_OFFSET)
+
+    def _add_to_log(self, message: Logged) -> None:
+        if LOG_HEADER.id not in self._streams:
+            self._add_header(LOG_HEADER)
+        stamp_s = message.time_s if isinstance(message, LogEntry) else self._now_s
+        self._add_chunk(
+            Chunk(LOG_HEADER.id, np.array([stamp_s]), np.array([[to_json(message)]], dtype=object))
+        )
+
+    def _add_chunk(self, chunk: Chunk) -> None:
+        stream, count = self._streams[chunk.stream_id], len(chunk.stamps_s)
+        if not count:
+            return
+        if stream.is_marker or stream.sample_layout is None:
+            self._flush()
+        if stream.sample_layout is None:
+            self._write_strings(chunk)
+        else:
+            # Packed at once, because the caller may reuse its arrays.
+            samples = np.empty(count, stream.sample_layout)
+            samples["has_stamp"], samples["stamp_s"], samples["values"] = (
+                _HAS_STAMP,
+                chunk.stamps_s,
+                chunk.values,
+            )
+            stream.pending.append(samples.view(np.uint8))
+            if stream.is_marker:
+                self._flush()
+        if not stream.count:
+            stream.first_stamp_s = float(chunk.stamps_s[0])
+        stream.count += count
+        stream.last_stamp_s = float(chunk.stamps_s[-1])
+        if math.isfinite(now_s := stream.last_stamp_s + (stream.offset_s or 0.0)):
+            self._now_s = now_s
+
+    def _write_strings(self, chunk: Chunk) -> None:
+        parts: list[bytes] = []
+        count = size = 0
+        for position, (stamp_s, sample) in enumerate(
+            zip(chunk.stamps_s.tolist(), chunk.values, strict=True), 1
+        ):
+            texts = [value.encode() if isinstance(value, str) else bytes(value) for value in sample]
+            parts.append(
+                struct.pack("<Bd", _HAS_STAMP, stamp_s)
+                + b"".join(_varlen(len(text)) + text for text in texts)
+            )
+            count, size = count + 1, size + len(parts[-1])
+            if size > _MOST_CHUNK_BYTES or position == len(chunk.stamps_s):
+                self._write_samples(chunk.stream_id, count, b"".join(parts))
+                parts, count, size = [], 0, 0
+
+    def _flush(self) -> None:
+        for stream_id, stream in self._streams.items():
+            if stream.pending and stream.sample_layout is not None:
+                packed = stream.pending[0] if len(stream.pending) == 1 else np.concatenate(stream.pending)
+                stream.pending = []
+                size = stream.sample_layout.itemsize
+                step = _MOST_CHUNK_BYTES // size * size
+                for start in range(0, len(packed), step):
+                    part = packed[start : start + step]
+                    self._write_samples(stream_id, len(part) // size, part.data)
+
+    def _write_samples(self, stream_id: int, count: int, samples: bytes | memoryview) -> None:
+        self._write(xdf.SAMPLES, struct.pack("<I", stream_id) + _varlen(count), samples)
+        self._is_boundary_due = True
+
+    def _write(self, tag: int, *content: bytes | memoryview) -> None:
+        self._parts += (_varlen(2 + sum(map(len, content))), struct.pack("<H", tag), *content)

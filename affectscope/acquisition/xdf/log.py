@@ -1,0 +1,84 @@
+"""The log stream, in which our own files carry every message that XDF has no chunk for."""
+
+import dataclasses
+import json
+import math
+from collections.abc import Mapping, Set
+from typing import Any
+
+import numpy as np
+
+from affectscope.stream.messages import (
+    Assign,
+    Channel,
+    GiveUp,
+    LogEntry,
+    Realign,
+    ReplaceSensor,
+    Role,
+    Source,
+    StreamHeader,
+)
+from affectscope.stream.signals import SIGNALS
+
+Logged = Assign | Realign | ReplaceSensor | GiveUp | LogEntry
+
+LOG_HEADER = StreamHeader(
+    2**31 - 1, "Affectscope log", (Channel("json"),), 0.0, "string", "Log", role=Role.LOG
+)
+_NAMES = {
+    Assign: "assign",
+    Realign: "realign",
+    ReplaceSensor: "replace_sensor",
+    GiveUp: "give_up",
+    LogEntry: "entry",
+}
+
+
+def _plain(value: Any) -> Any:
+    """Whatever a log entry holds is written somehow: a note must never stop a recording."""
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return dict(value)
+    return list(value) if isinstance(value, Set) else str(value)
+
+
+def to_json(message: Logged) -> bytes:
+    return json.dumps({"message": _NAMES[type(message)], **message._asdict()}, default=_plain).encode()
+
+
+def from_json(text: bytes) -> Logged | None:
+    """None if the text is damaged."""
+    try:
+        return _message(json.loads(text))
+    except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
+        return None
+
+
+def _message(fields: Any) -> Logged | None:
+    match fields:
+        case {"message": "entry", "kind": str(kind), "details": dict(details)}:
+            return LogEntry(_finite(fields["time_s"]), kind, details)
+        case {"message": "assign", "signal": str(signal), "source": source} if signal in SIGNALS:
+            return Assign(signal, None if source is None else _source(source), bool(fields["same_sensor"]))
+        case {"message": "realign", "stream_id": int(stream_id)}:
+            return Realign(stream_id, _finite(fields["shift_s"]))
+        case {"message": "replace_sensor", "signal": str(signal)} if signal in SIGNALS:
+            return ReplaceSensor(signal)
+        case {"message": "give_up", "frame": int(frame)} if abs(frame) < 2**53:
+            return GiveUp(frame)
+    return None
+
+
+def _source(fields: Any) -> Source:
+    numbers = (_finite(fields[name]) for name in ("gain", "offset", "delay_s"))
+    return Source(int(fields["stream_id"]), int(fields["channel"]), str(fields["unit"]), *numbers)
+
+
+def _finite(value: Any) -> float:
+    if not math.isfinite(value):
+        raise ValueError(value)
+    return float(value)
