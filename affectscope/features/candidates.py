@@ -1,0 +1,138 @@
+"""What the beat, pulse and breath finders share: the rows that they fill, and their recent history.
+
+A finder proposes every wave that might be an event, and `rhythm.py` decides. Four times a second a
+finder also writes a tick, a row of no height, so that decisions never wait for the next wave.
+"""
+
+import math
+from typing import Protocol
+
+import numpy as np
+
+from affectscope.stream.arrays import Floats, State, kernel, new_state
+
+# A row: the wave's peak, the sample that revealed it, its size, the background in the same unit,
+# how much it looks like an event (0 to 1), its size in the signal's unit, and its start.
+TIME, KNOWN, HEIGHT, NOISE, LIKENESS, AMPLITUDE, ONSET = range(7)
+ROW_WIDTH = 7
+TICK_S = 0.25
+
+HISTORY = 512  # working samples; a power of two
+LAST = HISTORY - 1
+SHAPE_POINTS = 20
+_REMEMBERED_SHAPES = 24
+SHAPE_HEIGHT, SHAPE_TAG = SHAPE_POINTS, SHAPE_POINTS + 1
+
+
+class Finder(Protocol):
+    def find(self, values: Floats, times_s: Floats) -> Floats:
+        """The candidates and ticks that these working samples reveal."""
+
+
+class Thinner:
+    """Brings a signal down to between one and two times a working rate, measured from its first value.
+
+    Triangular weights put a double null on everything that would fold onto 0 Hz.
+    """
+
+    def __init__(self, rate_hz: float, working_rate_hz: float) -> None:
+        factor = max(1, int(rate_hz / working_rate_hz))
+        self.rate_hz = rate_hz / factor
+        self.delay_s = (factor - 1) / rate_hz
+        self._state = new_state(factor=factor, phase=0, origin=math.nan, total=0.0, ramp=0.0, carried=0.0)
+
+    def process(self, values: Floats, times_s: Floats) -> tuple[Floats, Floats]:
+        """The working samples, and the times of the samples that completed them."""
+        return _thin(self._state, values, times_s)
+
+
+@kernel
+def _thin(state: State, values: Floats, times_s: Floats) -> tuple[Floats, Floats]:
+    s = state[0]
+    if math.isnan(s.origin) and len(values):
+        s.origin = values[0]
+    factor, phase, origin, total, ramp = s.factor, s.phase, s.origin, s.total, s.ramp
+    thinned = np.empty((phase + len(values)) // factor)
+    known_s = np.empty(len(thinned))
+    count = 0
+    for sample in range(len(values)):
+        total += values[sample] - origin
+        ramp += total
+        phase += 1
+        if phase == factor:
+            thinned[count], known_s[count] = (s.carried + ramp) / (factor * factor), times_s[sample]
+            s.carried = factor * total - ramp
+            count += 1
+            phase, total, ramp = 0, 0.0, 0.0
+    s.phase, s.total, s.ramp = phase, total, ramp
+    return thinned, known_s
+
+
+def new_shapes() -> Floats:
+    """Room for the newest waves' shapes, each followed by its height and a number of the finder's choice."""
+    return np.zeros((_REMEMBERED_SHAPES, SHAPE_POINTS + 2))
+
+
+@kernel
+def recall_shape(
+    shapes: Floats, slot: int, history: Floats, start: float, length: float, height: float
+) -> tuple[float, int]:
+    """Store a stretch of history in `slot`; return its best correlation with a wave of like size, and which.
+
+    A heart repeats itself, even in its ectopic beats, and noise does not.
+    """
+    mean = 0.0
+    for point in range(SHAPE_POINTS):
+        shapes[slot, point] = value_at(history, start + length * point / (SHAPE_POINTS - 1))
+        mean += shapes[slot, point] / SHAPE_POINTS
+    energy = 1e-300
+    for point in range(SHAPE_POINTS):
+        shapes[slot, point] -= mean
+        energy += shapes[slot, point] ** 2
+    scale = 1 / math.sqrt(energy)
+    for point in range(SHAPE_POINTS):
+        shapes[slot, point] *= scale
+    shapes[slot, SHAPE_HEIGHT] = height
+    best, best_slot = 0.0, slot
+    for other in range(len(shapes)):
+        if other != slot and 0.6 * height < shapes[other, SHAPE_HEIGHT] < height / 0.6:
+            correlation = 0.0
+            for point in range(SHAPE_POINTS):
+                correlation += shapes[slot, point] * shapes[other, point]
+            if correlation > best:
+                best, best_slot = correlation, other
+    return best, best_slot
+
+
+@kernel
+def value_at(history: Floats, position: float) -> float:
+    before = math.floor(position)
+    earlier = history[before & LAST]
+    return earlier + (position - before) * (history[(before + 1) & LAST] - earlier)
+
+
+@kernel
+def vertex_offset(before: float, peak: float, after: float) -> float:
+    """Where a parabola through three samples turns, in samples after the middle one."""
+    curvature = before - 2 * peak + after
+    return min(1.0, max(-1.0, 0.5 * (before - after) / curvature)) if curvature else 0.0
+
+
+@kernel
+def quantile(values: Floats, count: int, share: float) -> float:
+    """The value that `share` of the first `count` values lie below. For a few dozen values at most."""
+    rank = int(share * count)
+    for one in range(count):
+        below = equal = 0
+        for other in range(count):
+            below += values[other] < values[one]
+            equal += values[other] == values[one]
+        if below <= rank < below + equal:
+            return values[one]
+    return math.nan
+
+
+@kernel
+def put_row(rows: Floats, row: int, fields: tuple[float, float, float, float, float, float, float]) -> None:
+    for field in range(ROW_WIDTH):
+        rows[row, field] = fields[field]

@@ -1,0 +1,62 @@
+"""Beats from the ECG, and the rate and variability that follow from them."""
+
+import math
+
+import numpy as np
+
+from affectscope.features.candidates import AMPLITUDE
+from affectscope.features.detector import WaveDetector
+from affectscope.features.ecg_finder import QrsFinder
+from affectscope.features.hrv import band_powers, time_domain
+from affectscope.features.intervals import BEAT_S, IntervalSeries
+from affectscope.features.rhythm import RhythmRules
+from affectscope.features.rolling import RollingStage
+from affectscope.features.stage import Column, Event, FeatureSettings, SignalInfo
+from affectscope.stream.arrays import Floats
+
+_SPECTRUM_EVERY_S = 5.0
+RECENT_BEAT_COLUMNS = tuple(f"ecg_beat_{back}_s" for back in range(3))
+
+
+class BeatDetector(WaveDetector):
+    kind = "beat"
+    working_rate_hz = 170.0
+    finder = QrsFinder
+    rules = RhythmRules(0.2, 2.5, 4, 0.3, 1, 4, 3, 1, 0.8, 3, 0.6, 0.6, 0.36, 4, 1)
+
+    def details(self, row: list[float]) -> dict[str, float]:
+        return {"amplitude_au": row[AMPLITUDE]}
+
+
+class BeatMeasures(RollingStage):
+    def __init__(self, signal: SignalInfo, settings: FeatureSettings) -> None:
+        super().__init__(BeatDetector.kind, len(self.columns(signal.name)))
+        self._series = IntervalSeries()
+        self._powers = (math.nan, math.nan)
+        self._next_spectrum_s = -math.inf
+
+    @staticmethod
+    def columns(signal: str) -> tuple[Column, ...]:
+        minute = "0.3 s after each beat; first after 60 s"
+        two_minutes = "renewed every 5 s; first after 120 s"
+        return (
+            Column("ecg_rate_bpm", "heart rate over the normal intervals of the last 5 s", "about 3 s"),
+            Column("hrv_rmssd_ms", "RMS difference of successive normal intervals, last 60 s", minute),
+            Column("hrv_sdnn_ms", "standard deviation of the normal intervals, last 60 s", minute),
+            Column("hrv_pnn50_percent", "share of those differences above 50 ms, last 60 s", minute),
+            Column("hrv_lf_ms2", "power of the intervals from 0.04 to 0.15 Hz, last 120 s", two_minutes),
+            Column("hrv_hf_ms2", "power of the intervals from 0.15 to 0.4 Hz, last 120 s", two_minutes),
+            *(Column(name, "time of a recent beat", is_internal=True) for name in RECENT_BEAT_COLUMNS),
+        )
+
+    def restart(self) -> None:
+        super().restart()
+        self._series.interrupt()
+
+    def measure(self, event: Event) -> Floats:
+        beats, rate_bpm, stale_s = self._series.add(event)
+        if event.time_s >= self._next_spectrum_s:
+            self._powers = band_powers(beats)
+            self._next_spectrum_s = event.time_s + _SPECTRUM_EVERY_S
+        recent_s = [*beats[:-4:-1, BEAT_S].tolist(), math.nan, math.nan][:3]
+        return np.array((stale_s, rate_bpm, *time_domain(beats), *self._powers, *recent_s))

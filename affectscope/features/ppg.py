@@ -1,0 +1,53 @@
+"""Pulses from the PPG (blood volume pulse), their rate and their size."""
+
+import math
+
+import numpy as np
+
+from affectscope.features.candidates import AMPLITUDE, ONSET
+from affectscope.features.detector import WaveDetector
+from affectscope.features.intervals import IntervalSeries
+from affectscope.features.ppg_finder import UpstrokeFinder
+from affectscope.features.rhythm import RhythmRules
+from affectscope.features.rolling import RollingStage
+from affectscope.features.stage import Column, Event, FeatureSettings, SignalInfo
+from affectscope.stream.arrays import Floats
+
+
+class PulseDetector(WaveDetector):
+    kind = "pulse"
+    working_rate_hz = 100.0
+    finder = UpstrokeFinder
+    rules = RhythmRules(0.25, 2.5, 4, 0.3, 1, 4, 3, 0, 0.8, 3, 1, 1, 0.4, 2, 1)
+
+    def details(self, row: list[float]) -> dict[str, float]:
+        return {"onset_s": row[ONSET], "amplitude_au": row[AMPLITUDE]}
+
+
+class PulseMeasures(RollingStage):
+    def __init__(self, signal: SignalInfo, settings: FeatureSettings) -> None:
+        super().__init__(PulseDetector.kind, len(self.columns(signal.name)))
+        self._series = IntervalSeries()
+
+    @staticmethod
+    def columns(signal: str) -> tuple[Column, ...]:
+        return (
+            Column("ppg_rate_bpm", "pulse rate over the normal intervals of the last 5 s", "about 3 s"),
+            Column(
+                "ppg_amplitude_au",
+                "the last pulse's height from foot to peak, in the sensor's own unit",
+                "0.1 s after each peak",
+            ),
+            Column("ppg_foot_s", "time of the last pulse's foot", is_internal=True),
+        )
+
+    def restart(self) -> None:
+        super().restart()
+        self._series.interrupt()
+
+    def measure(self, event: Event) -> Floats:
+        _, rate_bpm, stale_s = self._series.add(event)
+        details = event.details
+        return np.array(
+            (stale_s, rate_bpm, details.get("amplitude_au", math.nan), details.get("onset_s", math.nan))
+        )
