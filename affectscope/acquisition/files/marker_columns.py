@@ -28,7 +28,7 @@ def text_chunk(stream_id: int, times_s: Iterable[float], rows: Sequence[Sequence
     return Chunk(stream_id, np.fromiter(times_s, np.float64), values)
 
 
-def _plain(cell: str | None) -> str:
+def plain_text(cell: str | None) -> str:
     """`7.0` is stimulus 7, and a quote that kept a spreadsheet from running the text is no part of it."""
     text = re.sub(r"^'(?=\s*[=+\-@])", "", (cell or "").strip())
     text = re.sub(r"^(\d+)[.,]0*$", r"\1", text)
@@ -56,8 +56,8 @@ class MarkerColumn:
         self._last_cell = column[-1]
         found = []
         for row in changes:
-            details = ["" if at is None else _plain(frame[str(at)][row]) for at in self._details]
-            stimulus = _plain(column[row])
+            details = ["" if at is None else plain_text(frame[str(at)][row]) for at in self._details]
+            stimulus = plain_text(column[row])
             if stimulus == "0" and not any(details):
                 stimulus = ""
             if stimulus == self._stimulus_now:

@@ -1,0 +1,117 @@
+"""Opens an XDF file, our own or another recorder's."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from affectscope.acquisition.compressed import Bytes
+from affectscope.acquisition.interleave import short_chunks
+from affectscope.acquisition.recording import Recording
+from affectscope.acquisition.spans import Span, SurveyedRecording
+from affectscope.acquisition.xdf import foreign, scan
+from affectscope.acquisition.xdf import format as xdf
+from affectscope.acquisition.xdf.survey import Extent, Survey, is_log
+from affectscope.acquisition.xdf.walk import Walk
+from affectscope.errors import AffectscopeError
+from affectscope.stream.markers import is_marker_stream
+from affectscope.stream.messages import Assign, Chunk, ClockOffset, Message, StreamHeader
+
+# Streams further apart than this, with no offset to tie them together, were stamped by different clocks.
+SAME_CLOCK_S = 600.0
+
+
+def open_xdf(path: Path) -> Recording:
+    with Bytes(path) as file:
+        start = file.read(len(xdf.MAGIC))
+    if start != xdf.MAGIC:
+        cause = "is empty" if xdf.MAGIC.startswith(start) else "does not start like an XDF file"
+        raise AffectscopeError(f"{path} {cause}. Check that it is the right file, and was copied whole.")
+    survey = Survey(path)
+    extents = [extent for extent in survey.extents.values() if not is_log(extent.header)]
+    if not extents and not survey.log:
+        raise AffectscopeError(" ".join([f"{path} holds no stream that can be read.", *survey.warnings]))
+    spans = _spans([extent for extent in extents if extent.count], survey.is_ours)
+    names = [
+        entry.details.get("participant") for entry in survey.log if entry.kind in ("session", "participant")
+    ]
+    recording = SurveyedRecording(
+        path,
+        "XDF",
+        tuple(extent.header for extent in extents),
+        0.0,
+        0.0,
+        partial(_own_messages if survey.is_ours else foreign.foreign_messages, survey),
+        tuple(survey.log),
+        tuple(survey.assignments),
+        next((str(name) for name in reversed(names) if name), ""),
+        tuple(survey.warnings),
+        spans,
+    )
+    return recording.on_clock(0)
+
+
+def _own_messages(survey: Survey) -> Iterator[Message]:
+    """In the file's order, on which the stored results depend."""
+    seen = set()
+    for message in survey.rewalk(Walk(survey.path), _way_in_own_file):
+        if isinstance(message, StreamHeader):
+            seen.add(message.id)
+            if not is_log(message):
+                yield message
+        elif isinstance(message, Chunk | ClockOffset) and not is_log(
+            survey.extents[message.stream_id].header
+        ):
+            yield from short_chunks(message) if isinstance(message, Chunk) else [message]
+        elif isinstance(message, Chunk):
+            for logged in survey.logged(message):
+                about = logged.source if isinstance(logged, Assign) else logged
+                if getattr(about, "stream_id", None) in (None, *seen):
+                    yield logged
+
+
+def _way_in_own_file(header: StreamHeader) -> int:
+    return scan.SINGLE if is_marker_stream(header) else scan.MERGED
+
+
+def _spans(extents: list[Extent], is_ours: bool) -> dict[int, Span]:
+    """Clock 0 is the recorder's. A sender that stamps by a clock of its own gets another number."""
+    tied, loose = {}, {}
+    for extent in extents:
+        first_s, last_s = extent.first_stamp_s, extent.last_stamps_s[-1]
+        if is_ours:
+            first_s, last_s = first_s + extent.first_correction_s, last_s + extent.last_correction_s
+        elif epochs := foreign.clock_epochs(extent):
+            last_s = foreign.last_stamp_s(extent)
+            last = min(extent.offsets, key=lambda offset: abs(offset.time_s - last_s))
+            first = min((epoch[0] for epoch in epochs), key=lambda offset: offset.time_s + offset.offset_s)
+            first_s, last_s = first_s + first.offset_s, last_s + last.offset_s
+        else:
+            last_s = foreign.last_stamp_s(extent)
+        span = Span(
+            first_s, last_s if last_s >= first_s else first_s + max(0.0, extent.covered_s), extent.count
+        )
+        measured_s = (offset.time_s + offset.offset_s for offset in extent.offsets)
+        is_tied = any(
+            span.first_s - SAME_CLOCK_S < time_s < span.last_s + SAME_CLOCK_S for time_s in measured_s
+        )
+        (tied if is_tied else loose)[extent.header.id] = span
+
+    groups = [tied] if tied else []
+    counts = {extent.header.id: extent.count for extent in extents}
+    for stream_id in sorted(loose, key=counts.__getitem__, reverse=True):
+        group = next((group for group in groups if _is_near(loose[stream_id], group)), None)
+        if group is None:
+            groups.append(group := {})
+        group[stream_id] = loose[stream_id]
+    return {
+        stream_id: span._replace(clock=clock)
+        for clock, group in enumerate(groups)
+        for stream_id, span in group.items()
+    }
+
+
+def _is_near(span: Span, group: dict[int, Span]) -> bool:
+    return any(
+        span.first_s < other.last_s + SAME_CLOCK_S and other.first_s < span.last_s + SAME_CLOCK_S
+        for other in group.values()
+    )
