@@ -13,6 +13,7 @@ from affectscope.acquisition.naming import Names
 from affectscope.acquisition.study_errors import describe_invalid, describe_syntax, suggest
 from affectscope.acquisition.study_sections import (
     LONGEST_LIST,
+    RATING_STREAM,
     FileSettings,
     HostName,
     JoystickSettings,
@@ -95,8 +96,9 @@ class Study(Section):
         """joystick, mouse or keyboard on this computer; or stream, where the rating comes over LSL."""
         if self.rating.input != "auto":
             return self.rating.input
-        is_elsewhere = self.rating.scale or self.rating.arousal_scale or self.signals.keys() & RATINGS.keys()
-        return "stream" if is_elsewhere else "joystick"
+        channels = [self.signals[rating].channel for rating in RATINGS if rating in self.signals]
+        is_named = any(channel and not channel.startswith(RATING_STREAM) for channel in channels)
+        return "stream" if is_named or self.rating.scale or self.rating.arousal_scale else "joystick"
 
     @property
     def trial_rules(self) -> TrialRules:

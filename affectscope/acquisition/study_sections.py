@@ -12,13 +12,17 @@ from pydantic import (
     ConfigDict,
     Field,
     StringConstraints,
+    ValidationError,
     ValidationInfo,
     model_validator,
 )
 
 from affectscope.acquisition.naming import check_template
+from affectscope.acquisition.study_errors import describe_invalid
+from affectscope.errors import AffectscopeError
 from affectscope.stream.trials import TrialRules
 
+RATING_STREAM = "Affectscope rating"
 RAW_AXES = 8  # as many as DirectInput knows
 LONGEST_LIST = 256
 
@@ -51,7 +55,10 @@ class Section(BaseModel):
 
     def changed(self, **values: Any) -> Self:
         """A copy with these fields replaced, and checked."""
-        return self.model_validate(dict(self) | values)
+        try:
+            return self.model_validate(dict(self) | values)
+        except ValidationError as error:
+            raise AffectscopeError(describe_invalid(error, type(self))) from error
 
 
 class StreamRule(Section):

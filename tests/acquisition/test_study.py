@@ -65,6 +65,18 @@ def test_a_rating_scale_becomes_gain_and_offset():
 
 
 @pytest.mark.parametrize(
+    ("valence", "expected"),
+    [
+        ("'Gamepad/LeftX'", "stream"),
+        ("'Affectscope rating/valence'", "joystick"),
+        ("{delay_s = 1}", "joystick"),
+    ],
+)
+def test_the_joystick_stands_back_only_for_another_programs_rating(valence, expected):
+    assert study_of(f"signals.valence = {valence}").rating_input == expected
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("[joystick]\ndeadzone = 0.1", r"joystick\.deadzone: .*Did you mean dead_zone\?"),

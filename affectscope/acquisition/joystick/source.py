@@ -8,14 +8,12 @@ import numpy as np
 
 from affectscope.acquisition.joystick.calibration import to_ratings
 from affectscope.acquisition.joystick.device import Device, Identity
-from affectscope.acquisition.study_sections import RAW_AXES, JoystickSettings
+from affectscope.acquisition.study_sections import RATING_STREAM, RAW_AXES, JoystickSettings
 from affectscope.errors import AffectscopeError
 from affectscope.stream.grid import FRAME_S
 from affectscope.stream.messages import Channel, Chunk, LogEntry, Message, StreamHeader
 from affectscope.stream.signals import RATING_HIGHEST, RATING_LOWEST
 
-STREAM_NAME = "Affectscope rating"
-STREAM_TYPE = "Rating"
 CHANNELS = (Channel("valence"), Channel("arousal"), *(Channel(f"raw_{axis}") for axis in range(RAW_AXES)))
 WINDOW_INPUTS = ("mouse", "keyboard")
 WINDOW_SILENCE_S = 0.5  # the participant's window repeats its position more often than this
@@ -98,7 +96,7 @@ class RatingSource:
         if self.header is None:
             if not self.is_active:
                 return []
-            self.header = StreamHeader(self._new_stream_id(), STREAM_NAME, CHANNELS, 0.0, type=STREAM_TYPE)
+            self.header = StreamHeader(self._new_stream_id(), RATING_STREAM, CHANNELS, 0.0, type="Rating")
             messages.append(self.header)
         identity = self._device.identity if self._device else None
         if self._logged != (identity,):

@@ -1,0 +1,78 @@
+import json
+import shutil
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from affectscope.cli import options as shared
+
+if TYPE_CHECKING:
+    from affectscope.session.doctor_findings import Finding
+
+_COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
+_INDENT = " " * 16
+
+
+@click.command()
+@shared.study_option
+@shared.map_option
+@shared.model_option
+@click.option("--peer", "peers", multiple=True, metavar="HOST", help="Also ask this computer directly.")
+@click.option(
+    "--duration",
+    "duration_s",
+    type=click.FloatRange(1, 120),
+    default=10,
+    show_default=True,
+    metavar="S",
+    help="How long to listen to the streams.",
+)
+@shared.json_option
+def doctor(
+    study_path: Path | None,
+    maps: tuple[str, ...],
+    model_path: Path | None,
+    peers: tuple[str, ...],
+    duration_s: float,
+    as_json: bool,
+) -> None:
+    """Check streams, signals, joystick and disk, and name the remedies.
+
+    The exit status is 1 if any check fails. Warnings leave it at 0.
+    """
+    from affectscope.acquisition.map_rule import parse_map
+    from affectscope.acquisition.study import Study, load_study
+    from affectscope.session.doctor import diagnose
+    from affectscope.ui.qt import qt_problem
+
+    study = load_study(study_path) if study_path else Study()
+    study = study.changed(peers=study.peers + peers, model=model_path or study.model)
+    rules = [parse_map(text) for text in maps]
+    shared.warn(f"Listening for {duration_s:g} s.")
+    findings = []
+    for finding in diagnose(study, rules, duration_s, qt_problem):
+        findings.append(finding)
+        if not as_json:
+            _show(finding)
+    failures, warnings = (sum(each.verdict == verdict for each in findings) for verdict in ("fail", "warn"))
+    if as_json:
+        click.echo(
+            json.dumps({"ok": not failures, "findings": [each._asdict() for each in findings]}, indent=1)
+        )
+    else:
+        click.echo(f"\nFailures: {failures}. Warnings: {warnings}.")
+    if failures:
+        raise SystemExit(1)
+
+
+def _show(finding: "Finding") -> None:
+    width = max(40, shutil.get_terminal_size((1000, 0)).columns - len(_INDENT))
+    lines = [
+        "".join(letter if letter.isprintable() else "?" for letter in line)
+        for text in (finding.text, finding.remedy)
+        for line in textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
+    ]
+    verdict = click.style(f"{finding.verdict.upper():<6}", fg=_COLOURS[finding.verdict], bold=True)
+    click.echo(f"{verdict}{finding.check:<10}" + f"\n{_INDENT}".join(lines))
