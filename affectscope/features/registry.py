@@ -33,13 +33,27 @@ def _built_in() -> None:
 _built_in()
 
 
-def signal_columns(signal: str) -> tuple[Column, ...]:
-    """A signal's quality, its sensor count, then the columns of its stages."""
+def signal_columns(signal: str, stages: Sequence[type[Stage]] | None = None) -> tuple[Column, ...]:
+    """A signal's quality, its sensor count, then the columns of these stages, or of all of its own."""
     return (
         Column(f"{signal}_quality", "good, doubtful or bad"),
         Column(f"{signal}_sensor", "how often the sensor has been replaced", is_internal=True),
-        *(column for stage in STAGES[signal] for column in stage.columns(signal)),
+        *(
+            column
+            for stage in (STAGES[signal] if stages is None else stages)
+            for column in stage.columns(signal)
+        ),
     )
+
+
+def stages_for(signal: str, wanted: Collection[str]) -> list[type[Stage]]:
+    """A signal's stages. One that sets `is_on_demand` runs only if a column of its is wanted."""
+    return [
+        stage
+        for stage in STAGES[signal]
+        if not getattr(stage, "is_on_demand", False)
+        or any(column.name in wanted for column in stage.columns(signal))
+    ]
 
 
 def all_columns() -> list[Column]:

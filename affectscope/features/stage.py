@@ -30,7 +30,8 @@ class Column:
     meaning: str
     delay: str = "none"
     labels: tuple[str, ...] = ()  # for a column that holds an index into these words
-    is_internal: bool = False  # feeds later stages, and stays out of tables
+    is_internal: bool = False  # feeds later stages or models, and stays out of tables
+    window_s: float = 0.0  # of a rolling measure; a trial's mean uses only windows that lie inside the trial
 
 
 class Event(NamedTuple):

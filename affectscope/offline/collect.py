@@ -83,7 +83,7 @@ def collect(
     stored: list[Predictions] = []
     samples: dict[str, list[tuple[Floats, Floats]]] = {name: [(np.empty(0), np.empty(0))] for name in RATINGS}
     own = stored_prediction_stream(job)
-    for output in job.run(predictor, measured, progress):
+    for output in job.run(predictor, measured, progress, columns):
         frames += (part if columns is None else select_columns([part], columns) for part in output.frames)
         events += output.events
         predictions += output.predictions

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from affectscope.acquisition.files import open_recording
-from affectscope.acquisition.mapping import choose_sources
+from affectscope.acquisition.spans import map_recording
 from affectscope.errors import AffectscopeError
 from affectscope.features.quality import BAD, Quality
 from affectscope.models.predictor import Predictor
@@ -36,12 +36,13 @@ class Job:
 
     def __init__(self, path: Path, options: Options | None = None) -> None:
         self.options = options = options or Options()
-        self.recording = recording = open_recording(path, options.rate_hz, options.time_unit)
+        opened = open_recording(path, options.rate_hz, options.time_unit)
+        recording, choice = map_recording(opened, options.map_rules)
+        self.recording = recording
         self.settings = options.settings_for(recording)
         self.trial_rules = options.trial_rules_for(recording)
         self.edits = load_edits(recording) if options.use_edits else Edits()
 
-        choice = choose_sources(recording.streams, options.map_rules)
         ruled = {rule.signal for rule in options.map_rules}
         stored = {entry.signal: entry.source for entry in recording.assignments if entry.source}
         # What the session mapped stands, unless the user says otherwise now.
@@ -100,10 +101,11 @@ class Job:
         predictor: Predictor | None = None,
         measured: Collection[str] = (),
         progress: Progress | None = None,
+        columns: Collection[str] | None = None,
     ) -> Iterator[Output]:
         """The pipeline's output, piece by piece, in bounded memory."""
         measured = [signal for signal in measured if signal in self.sources]
-        pipeline = Pipeline(predictor, measured, self.settings, self.edits)
+        pipeline = Pipeline(predictor, measured, self.settings, self.edits, columns)
         self.markers, self.gaps = [], []
         self._quality_counts = {signal: np.zeros(max(Quality) + 1, int) for signal in PHYSIOLOGY}
         for message in self._messages():

@@ -70,12 +70,19 @@ def event_table(job: Job, events: Sequence[Event]) -> dict[str, Any]:
     }
 
 
-def frame_batches(job: Job, columns: Sequence[Column], progress: Progress | None = None) -> Iterator[Frames]:
-    """These columns of the job's frames, some thousand rows at a time. The last batch may be empty."""
+def frame_batches(
+    job: Job, columns: Sequence[Column], progress: Progress | None = None, events: list[Event] | None = None
+) -> Iterator[Frames]:
+    """These columns of the job's frames, some thousand rows at a time. The last batch may be empty.
+
+    The events found meanwhile are added to `events`, if that is given.
+    """
     names = [column.name for column in columns]
     parts: list[Frames] = []
     rows = 0
-    for output in job.run(measured=job.signals, progress=progress):
+    for output in job.run(measured=job.signals, progress=progress, columns=names):
+        if events is not None:
+            events += output.events
         parts += output.frames
         rows += sum(len(frames.times_s) for frames in output.frames)
         if rows >= ROWS_AT_ONCE:

@@ -19,7 +19,7 @@ from affectscope.offline.job import Job, Progress
 from affectscope.offline.manifest import Entry
 from affectscope.stream.arrays import Floats
 from affectscope.stream.grid import FRAME_RATE_HZ
-from affectscope.stream.signals import RATING_HIGHEST, RATING_LOWEST, RATINGS
+from affectscope.stream.signals import PHYSIOLOGY, RATING_HIGHEST, RATING_LOWEST, RATINGS
 
 OFF_SCALE_MARGIN = 0.5
 
@@ -74,15 +74,9 @@ def score_collected(
     predicted = np.full((len(frames), len(PREDICTION_COLUMNS)), np.nan)
     if predictions:
         predicted[np.searchsorted(frames, predicted_frames)] = predictions.values
-    rated = collected.ratings_at(times_s)
-    _check_scale(job, rated)
-    rated[times_s < job.record_start_s] = np.nan
-    for signal, start_s, end_s in job.edits.artefacts:
-        marked = slice(*np.searchsorted(times_s, [start_s, end_s]))
-        if signal in RATINGS:
-            rated[marked, list(RATINGS).index(signal)] = np.nan
-        elif is_stored and (maker is None or signal in maker.signals):
-            predicted[marked] = np.nan
+    if is_stored:
+        for signal in maker.signals if maker else PHYSIOLOGY:
+            predicted[_is_marked(job, signal, times_s)] = np.nan
 
     baselines = {}
     if maker:
@@ -96,7 +90,7 @@ def score_collected(
         entry.whose(job.recording),
         times_s - origin_s,
         predicted,
-        rated,
+        ratings_to_score(job, collected, times_s),
         [replace(trial, onset_s=trial.onset_s - origin_s) for trial in job.trials],
         baselines,
         _overview(collected, times_s),
@@ -107,6 +101,20 @@ def score_collected(
     return Scoring(recording, is_stored, identity, maker, is_training_data, _remarks(job, is_training_data))
 
 
+def ratings_to_score(job: Job, collected: Collected, times_s: Floats) -> Floats:
+    """The ratings at these times, less the lead-in and any stretch that a reviewer marked."""
+    rated = collected.ratings_at(times_s)
+    _check_scale(job, rated)
+    rated[times_s < job.record_start_s] = np.nan
+    for position, rating in enumerate(RATINGS):
+        rated[_is_marked(job, rating, times_s), position] = np.nan
+    return rated
+
+
+def _is_marked(job: Job, signal: str, times_s: Floats) -> np.ndarray:
+    return job.edits.of_signal(signal).marks(times_s)
+
+
 def _frames(times_s: Floats) -> Floats:
     return np.round(times_s * FRAME_RATE_HZ)
 
@@ -114,9 +122,7 @@ def _frames(times_s: Floats) -> Floats:
 def _check_scale(job: Job, rated: Floats) -> None:
     known = rated[np.isfinite(rated)]
     if not len(known):
-        raise AffectscopeError(
-            f"{job.recording.path} holds no rating to score against: its rating channels are empty."
-        )
+        raise AffectscopeError(f"{job.recording.path} cannot be scored: its rating channels are empty.")
     low, high = np.percentile(known, [0.1, 99.9])
     if low < RATING_LOWEST - OFF_SCALE_MARGIN or high > RATING_HIGHEST + OFF_SCALE_MARGIN or high <= 1:
         raise AffectscopeError(
@@ -166,7 +172,8 @@ def describe_sources(scorings: Sequence[Scoring]) -> list[str]:
         )
         if identity.get("kind") == KNOWN_STIMULUS:
             lines.append(
-                "This model knows the stimulus: only its gain over other people's mean rating is owed to physiology."
+                "This model knows the stimulus. Only its gain over other people's mean rating "
+                "is owed to physiology."
             )
     return list(dict.fromkeys(lines))
 

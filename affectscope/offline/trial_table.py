@@ -8,7 +8,7 @@ import numpy as np
 from affectscope.errors import AffectscopeError
 from affectscope.features.quality import BAD
 from affectscope.features.registry import public_columns
-from affectscope.features.stage import Frames
+from affectscope.features.stage import Column, Event, Frames
 from affectscope.offline.job import Job, Progress
 from affectscope.offline.result_tables import frame_batches, time_column
 from affectscope.stream.arrays import Floats
@@ -28,7 +28,8 @@ def trial_features(
     ]
     is_quality = np.array([column.name.endswith("_quality") for column in columns])
     batches = []
-    for frames in frame_batches(job, columns, progress):
+    events: list[Event] = []
+    for frames in frame_batches(job, columns, progress, events):
         # A quality's mean, once it is 1 for usable and 0 for bad, is the usable share.
         frames.values[:, is_quality] = frames.values[:, is_quality] < BAD
         batches.append(frames._replace(values=frames.values.astype(np.float32)))
@@ -38,8 +39,20 @@ def trial_features(
             f"{job.recording.path} has no markers, so it has no trials. If a channel carries the codes, "
             "add --map trigger=CHANNEL."
         )
-    means = np.array([_means(batches, trial, is_quality) for trial in trials])
-    against = means - _baseline_means(job, means)
+    means = np.array([_means(batches, trial, columns) for trial in trials])
+    names = [column.name for column in columns]
+    scale = np.ones_like(means)
+    if "eda_quality" in names:
+        # SCRs are counted in the trial itself. Their sum is set against the baseline's in an equal time.
+        minutes = np.array([trial.duration_s / 60 for trial in trials]) * _usable(
+            means[:, names.index("eda_quality")]
+        )
+        counts, sums_us = _scrs(events, trials)
+        means[:, names.index("scr_rate_per_min")] = counts / minutes
+        means[:, names.index("scr_amplitude_sum_us")] = sums_us / minutes
+        scale[:, names.index("scr_amplitude_sum_us")] = minutes
+    against = (means - _baseline_means(job, means)) * scale
+    means *= scale
 
     table: dict[str, Any] = {
         "trial": np.arange(1, len(trials) + 1),
@@ -72,12 +85,29 @@ def _role(job: Job, trial: Trial) -> str:
     )
 
 
-def _means(batches: Sequence[Frames], trial: Trial, is_quality: np.ndarray) -> Floats:
+def _usable(shares: Floats) -> Floats:
+    return np.where(shares >= LEAST_SHARE, shares, np.nan)
+
+
+def _scrs(events: Sequence[Event], trials: Sequence[Trial]) -> tuple[Floats, Floats]:
+    """The number and the summed amplitude of the SCRs that begin in each trial."""
+    scrs = [event for event in events if event.kind == "scr" and not event.amends]
+    onsets_s = np.array([scr.details.get("onset_s", scr.time_s) for scr in scrs])
+    amplitudes_us = np.array([scr.details.get("amplitude_us", 0.0) for scr in scrs])
+    within = [amplitudes_us[(trial.onset_s <= onsets_s) & (onsets_s < trial.end_s)] for trial in trials]
+    return np.array([len(each) for each in within]), np.array([each.sum() for each in within])
+
+
+def _means(batches: Sequence[Frames], trial: Trial, columns: Sequence[Column]) -> Floats:
     bounds_s = [trial.onset_s - SAME_TIME_S, trial.end_s - SAME_TIME_S]
-    rows = np.concatenate(
-        [batch.values[slice(*np.searchsorted(batch.times_s, bounds_s))] for batch in batches]
-    )
-    frames = max(len(rows), int(trial.duration_s * FRAME_RATE_HZ), 1)
+    parts = [(batch, slice(*np.searchsorted(batch.times_s, bounds_s))) for batch in batches]
+    rows = np.concatenate([batch.values[part] for batch, part in parts])
+    since_onset_s = np.concatenate([batch.times_s[part] for batch, part in parts]) - bounds_s[0]
+    # A window that reaches back before the onset would mix in the trial before.
+    windows_s = np.array([column.window_s for column in columns])
+    rows[since_onset_s[:, None] < windows_s] = np.nan
+    frames = np.maximum(1, max(len(rows), trial.duration_s * FRAME_RATE_HZ) - windows_s * FRAME_RATE_HZ)
+    is_quality = np.array([column.name.endswith("_quality") for column in columns])
     known = np.where(is_quality, frames, np.isfinite(rows).sum(axis=0))
     means = np.nansum(rows, axis=0, dtype=np.float64) / np.maximum(known, 1)
     return np.where(known >= LEAST_SHARE * frames, means, np.nan)

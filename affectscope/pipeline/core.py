@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from affectscope.errors import AffectscopeError
-from affectscope.features.registry import frame_stages_for
+from affectscope.features.registry import frame_stages_for, public_columns
 from affectscope.features.stage import Event, FeatureSettings, Frames
 from affectscope.models.predictor import Predictions, Predictor
 from affectscope.pipeline.aligner import Aligner
@@ -62,6 +62,7 @@ class Pipeline:
     """Processes one participant. It reads no clock, and the same messages always give the same output.
 
     `measured` names the signals whose features and events are wanted; the predictor's own always run.
+    Their joined frames hold at least `columns`, or else every public column.
     """
 
     def __init__(
@@ -70,6 +71,7 @@ class Pipeline:
         measured: Collection[str] = tuple(PHYSIOLOGY),
         settings: FeatureSettings | None = None,
         edits: Edits | None = None,
+        columns: Collection[str] | None = None,
     ) -> None:
         self.headers: dict[int, StreamHeader] = {}
         self.clocks: dict[int, StreamClock] = {}
@@ -78,15 +80,20 @@ class Pipeline:
         self._interrupted: set[str] = set()
         self._trigger = TriggerChannel("")
         modelled = predictor.signals if predictor else ()
+        features = predictor.features if predictor else ()
+        if columns is None:
+            columns = [column.name for column in public_columns(measured)]
+        wanted = {*columns, *features}
+        wanted.update(name for stage in frame_stages_for(PHYSIOLOGY, wanted) for name in stage.inputs)
         self._tracks = {
-            signal: Track(signal, settings or FeatureSettings(), edits or Edits())
+            signal: Track(signal, settings or FeatureSettings(), edits or Edits(), wanted)
             for signal in PHYSIOLOGY
             if signal in measured or signal in modelled
         }
-        self._measures = self._aligner(measured, None)
-        self._model_inputs = self._aligner(modelled, predictor.features if predictor else ())
+        self._measures = self._aligner(measured, columns)
+        self._model_inputs = self._aligner(modelled, features)
 
-    def _aligner(self, signals: Collection[str], features: Collection[str] | None) -> Aligner:
+    def _aligner(self, signals: Collection[str], features: Collection[str]) -> Aligner:
         tracks = [track for signal, track in self._tracks.items() if signal in signals]
         return Aligner(tracks, frame_stages_for(signals, features))
 

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from affectscope.features.stage import Event
+from affectscope.stream.arrays import Floats
 
 SAME_EVENT_S = 0.02
 
@@ -29,6 +32,13 @@ class Edits:
             tuple(event for event in self.rejected if event.signal == signal),
             tuple(event for event in self.added if event.signal == signal),
         )
+
+    def marks(self, times_s: Floats) -> np.ndarray:
+        """Which of these rising times lie in an artefact."""
+        is_marked = np.zeros(len(times_s), bool)
+        for artefact in self.artefacts:
+            is_marked[slice(*np.searchsorted(times_s, [artefact.start_s, artefact.end_s]))] = True
+        return is_marked
 
     def apply(self, found: list[Event], after_s: float, until_s: float) -> list[Event]:
         """The events of one block, less the rejected ones, plus the added ones that fall in it."""

@@ -1,13 +1,14 @@
 """One signal's way from samples to 20 Hz rows: the quality gate, then its stages."""
 
 import math
+from collections.abc import Collection
 from itertools import pairwise
 
 import numpy as np
 
 from affectscope.features.gate import QualityGate
 from affectscope.features.quality import BAD, Quality
-from affectscope.features.registry import STAGES, signal_columns
+from affectscope.features.registry import signal_columns, stages_for
 from affectscope.features.stage import SENSOR_STEP, Block, Event, FeatureSettings, Frames, SignalInfo, Stage
 from affectscope.pipeline.edits import Edits
 from affectscope.stream.arrays import Floats, Ints
@@ -22,9 +23,11 @@ QUALITY, SENSOR, FIRST_FEATURE = range(3)
 
 
 class Track:
-    def __init__(self, signal: str, settings: FeatureSettings, edits: Edits) -> None:
+    def __init__(self, signal: str, settings: FeatureSettings, edits: Edits, wanted: Collection[str]) -> None:
         self.signal = signal
-        self.positions = {column.name: position for position, column in enumerate(signal_columns(signal))}
+        self._stage_types = stages_for(signal, wanted)
+        columns = signal_columns(signal, self._stage_types)
+        self.positions = {column.name: position for position, column in enumerate(columns)}
         self.ring = RingBuffer(2 * MOST_LAG_FRAMES, len(self.positions))
         self.unit = ""
         self.first_frame: int | None = None
@@ -69,7 +72,7 @@ class Track:
         self._info = SignalInfo(self.signal, rate_hz, self.unit)
         is_fast_enough = rate_hz > SIGNALS[self.signal].lowest_rate_hz
         self._gate = QualityGate(self._info) if is_fast_enough else None
-        self._stages = [stage(self._info, self._settings) for stage in STAGES[self.signal] if is_fast_enough]
+        self._stages = [stage(self._info, self._settings) for stage in self._stage_types if is_fast_enough]
 
     def _resume_at(self, time_s: float) -> None:
         self.next_frame = max(self.next_frame, first_frame_from(time_s))
@@ -81,9 +84,7 @@ class Track:
             self._gate.restart()
 
     def _run_in_parts(self, block: Block, rows: Floats, changes: dict[int, Quality]) -> list[Event]:
-        marked = np.zeros(len(block.values), bool)
-        for artefact in self._edits.artefacts:
-            marked[slice(*np.searchsorted(block.times_s, [artefact.start_s, artefact.end_s]))] = True
+        marked = self._edits.marks(block.times_s)
         cuts = sorted({0, len(marked), *changes, *(np.flatnonzero(np.diff(marked)) + 1).tolist()})
         frame_cuts: Ints = np.searchsorted(block.frame_ends, cuts, side="right")
         events = []

@@ -59,7 +59,7 @@ def stream_markers(header: StreamHeader, times_s: Floats, values: np.ndarray) ->
 
 
 class TriggerChannel:
-    """Reports each code that a trigger line takes and holds for two samples, stamped at the first."""
+    """Reports each code that a trigger line takes, stamped at its first sample."""
 
     def __init__(self, stream: str) -> None:
         self._stream = stream
@@ -67,15 +67,18 @@ class TriggerChannel:
         self._last_time_s = self._last_value = math.nan
 
     def markers(self, times_s: Floats, values: Floats) -> list[Marker]:
-        # A parallel port's lines do not switch together, so a code seen once may be half of the next.
         times_s = np.append(self._last_time_s, times_s)
         values = np.append(self._last_value, np.round(values))
         self._last_time_s, self._last_value = times_s[-1], values[-1]
-        held = np.flatnonzero((values[:-1] == values[1:]) & np.isfinite(values[1:]))
-        starts = held[np.diff(values[held], prepend=self._code) != 0]
-        if len(starts):
-            self._code = values[starts[-1]]
-        return [
-            Marker(float(times_s[index]), _text(values[index] + 0.0), self._stream, bool(values[index]))
-            for index in starts
-        ]
+        # A parallel port's lines do not switch together, so a code seen once may be half of the next one.
+        # It counts only if it is held, or is a pulse that starts from zero and ends there.
+        is_held = values[:-1] == values[1:]
+        markers = []
+        is_edge = ~is_held | (np.diff(is_held, prepend=False))
+        for index in np.flatnonzero(is_edge & np.isfinite(values[:-1])).tolist():
+            is_pulse = self._code == 0 and values[index + 1] == 0
+            code = values[index] + 0.0
+            if code != self._code and (is_held[index] or is_pulse or code == 0):
+                self._code = code
+                markers.append(Marker(float(times_s[index]), _text(code), self._stream, bool(code)))
+        return markers

@@ -61,9 +61,9 @@ def test_notes_keys_and_zeros_start_no_trial():
 
 
 def test_a_trigger_line_gives_the_same_markers_in_any_chunks():
-    codes = np.array([0, 0, 1, 3, 3, 3, 0, 0, np.nan, 0, 7, 7])
+    codes = np.array([0, 0, 1, 3, 3, 3, 0, 0, np.nan, 0, 7, 7, 0, 5, 0, 0])
     times_s = np.arange(len(codes), dtype=float)
-    for size in (1, 2, 5, 12):
+    for size in (1, 2, 5, 16):
         trigger = TriggerChannel("amp")
         markers = [
             marker
@@ -74,4 +74,7 @@ def test_a_trigger_line_gives_the_same_markers_in_any_chunks():
             (3, "3", True),
             (6, "0", False),
             (10, "7", True),
+            (12, "0", False),
+            (13, "5", True),
+            (14, "0", False),
         ]

@@ -1,5 +1,6 @@
 """The report of `score` and `evaluate`."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -129,8 +130,9 @@ def _add_errors(page: Page, summary: Mapping[str, Any], recordings: Sequence[Sco
     counts = breakdown.quadrant_counts(predicted, rated)
     if total := counts.sum():
         caption = (
-            f"Quadrants: {np.trace(counts) / total:.0%} right, against {counts.sum(axis=1).max() / total:.0%} for "
-            f"always naming the commonest. Ratings within {breakdown.NEAR_NEUTRAL} of an axis are left out."
+            f"Quadrants: {np.trace(counts) / total:.0%} right, against "
+            f"{counts.sum(axis=1).max() / total:.0%} for always naming the commonest. "
+            f"Ratings within {breakdown.NEAR_NEUTRAL} of an axis are left out."
         )
         page.figure(figures.quadrants(counts), "quadrants", caption)
     page.section("Lag")
@@ -153,11 +155,8 @@ def _viewer_data(recording: ScoredRecording) -> dict[str, Any]:
 
     def line(values: Floats, colour: str, dash: str | None = None) -> dict[str, Any]:
         rounded = np.round(values[shown], 3)
-        return {
-            "values": np.where(np.isfinite(rounded), rounded, None).tolist(),
-            "colour": colour,
-            "dash": dash,
-        }  # type: ignore[call-overload]
+        known = [None if math.isnan(value) else value for value in rounded.tolist()]
+        return {"values": known, "colour": colour, "dash": dash}
 
     lanes: list[dict[str, Any]] = [
         {
