@@ -154,7 +154,7 @@ def parse_study(content: bytes, folder: Path) -> Study:
     tables = _parse_toml(content)
     version = tables.pop("version", None)
     if type(version) is not int or version < 1:
-        raise AffectscopeError(f"A study file starts with the line `version = {FORMAT_VERSION}`. Add it.")
+        raise AffectscopeError(f"A study file starts with the line version = {FORMAT_VERSION}, unquoted.")
     if version > FORMAT_VERSION:
         raise AffectscopeError("This study file is for a newer Affectscope. Upgrade to read it.")
     try:

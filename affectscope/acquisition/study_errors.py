@@ -9,6 +9,8 @@ from pydantic import BaseModel, ValidationError
 
 MOST_PROBLEMS = 8
 _SYNTAX_HINTS = {
+    "\u00a0": "Retype the line: it holds a no-break space, as text copied from a web page does.",
+    "\r": "Save it with Windows or Unix line ends.",
     r'"[^"]*\\': "Write a Windows path between single quotes, as in 'C:\\Data'.",
     r"=\s*-?(\d+,|\.)\d": "Write a number with a decimal point, as in 0.5.",
     "[\u201c\u201d\u201e\u2018\u2019]": "Use straight quotes; word processors curl them.",
@@ -17,6 +19,7 @@ _SYNTAX_HINTS = {
 }
 _EXPECTED = {
     "missing": "it is missing",
+    "string_too_short": "it is empty",
     "tuple_type": "it should be a list in [brackets]",
     "model_type": "it should be a table of settings",
     "dict_type": "it should be a table of settings",

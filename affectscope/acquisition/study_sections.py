@@ -38,6 +38,10 @@ def _beside_study(path: Path, info: ValidationInfo) -> Path:
     return Path(os.path.normpath((folder / os.path.expanduser(path)).absolute()))  # noqa: PTH111 - never raises
 
 
+def _folded(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
 def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
@@ -62,17 +66,15 @@ class Section(BaseModel):
 
 
 class StreamRule(Section):
-    """Names and hosts are shell-style patterns, matched without regard to case."""
+    """Names and hosts are shell-style patterns, matched without regard to case or spacing."""
 
-    name: Annotated[Text, Field(min_length=1)]
+    name: Annotated[str, StringConstraints(min_length=1, max_length=512), AfterValidator(_printable)]
     host: Text = ""
     required: bool = True
 
     def matches(self, name: str, host: str) -> bool:
-        return all(
-            text.lower() == pattern.lower() or fnmatchcase(text.lower(), pattern.lower())
-            for text, pattern in ((name, self.name), (host, self.host or "*"))
-        )
+        pairs = (map(_folded, pair) for pair in ((name, self.name), (host, self.host or "*")))
+        return all(text == pattern or fnmatchcase(text, pattern) for text, pattern in pairs)
 
     def __str__(self) -> str:
         return f"{self.name} on {self.host}" if self.host else self.name

@@ -48,7 +48,7 @@ def test_a_byte_order_mark_and_windows_line_ends_change_nothing():
 
 def test_listing_streams_limits_the_recording_to_them():
     study = study_of('streams = ["Polar [1]", {name = "*markers", host = "stim-pc"}]')
-    assert study.wants("polar [1]", "any")
+    assert study.wants("polar\u00a0[1] ", "any")
     assert study.wants("TaskMarkers", "STIM-PC")
     assert not study.wants("TaskMarkers", "other-pc")
     assert Study().wants("anything", "anywhere")

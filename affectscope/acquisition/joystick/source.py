@@ -126,7 +126,8 @@ class RatingSource:
 
     def _problem(self) -> str:
         if self._input in WINDOW_INPUTS and not self.is_active:
-            return f"Nobody is rating with the {self._input}. Open the participant's window."
+            then = "move the mouse on its screen" if self._input == "mouse" else "click it"
+            return f"No rating comes from the {self._input}. Open the participant's window, and {then}."
         if self._device is None or self._device.identity:
             return self._sdl_problem
         if self.header:
