@@ -127,7 +127,8 @@ def _check_scale(job: Job, rated: Floats) -> None:
     if low < RATING_LOWEST - OFF_SCALE_MARGIN or high > RATING_HIGHEST + OFF_SCALE_MARGIN or high <= 1:
         raise AffectscopeError(
             f"The ratings in {job.recording.path} run from {low:.3g} to {high:.3g}, not on the scale from "
-            f"{RATING_LOWEST} to {RATING_HIGHEST}. State their scale in a study file, and give it with --study."
+            f"{RATING_LOWEST} to {RATING_HIGHEST}. State theirs in a study file, or as in "
+            "--map valence=CHANNEL:-1..1 --map arousal=CHANNEL:-1..1."
         )
 
 

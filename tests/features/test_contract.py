@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from affectscope.features.quality import BAD
-from affectscope.features.registry import FRAME_STAGES, STAGES
+from affectscope.features.registry import FRAME_STAGES, STAGES, all_columns
 from affectscope.pipeline.core import Output, Pipeline
 from affectscope.stream.messages import Assign, Channel, Chunk, ReplaceSensor, Source, StreamHeader
 from tests.simulated import simulated_signals
@@ -73,7 +73,7 @@ def public_features(frames, signal):
 
 
 def test_every_signal_has_a_stage_and_every_frame_stage_its_inputs():
-    known = set(process("eda", 4, *samples("eda", 4))[0].positions)
+    known = {column.name for column in all_columns()}
     assert all(STAGES.values())
     assert all(set(stage.inputs) <= known for stage in FRAME_STAGES)
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -93,9 +94,11 @@ def scorings_page(scorings: Sequence[Scoring], summary: Mapping[str, Any]) -> Pa
 
 
 def _title(recording: ScoredRecording) -> str:
-    return (
-        f"Participant {recording.participant}, {recording.name}" if recording.participant else recording.name
-    )
+    visit = recording.labels.get("visit")
+    whose = [f"Participant {recording.participant}"] * bool(recording.participant) + [
+        f"visit {visit}"
+    ] * bool(visit)
+    return ", ".join([*whose, PurePath(recording.name).name])
 
 
 def _headed(rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
