@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from affectscope.stream.arrays import Floats, kernel
+from affectscope.ui.widgets.series import BLOCK, Series
 
 STRIPS = 2  # to a column of pixels; they smooth steep lines
 
@@ -84,3 +85,10 @@ def draw_spans(
             red_blue = ((argb & 0xFF00FF) * share + (old & 0xFF00FF) * (256 - share)) >> 8
             green = ((argb & 0xFF00) * share + (old & 0xFF00) * (256 - share)) >> 8
             pixels[row, column] = 0xFF000000 | (red_blue & 0xFF00FF) | (green & 0xFF00)
+
+
+def warm_up() -> None:
+    """Load or compile the kernels now, rather than in the first frames."""
+    series = Series(np.arange(BLOCK, dtype=float), np.zeros(BLOCK))
+    rows = envelope(*series.window(0.0, BLOCK, BLOCK), 0.0, 1.0, STRIPS)
+    draw_spans(np.zeros((2, 2), np.uint32)[:, :1], rows, 1.0, 0, 0, 0, 0)

@@ -1,10 +1,11 @@
 """A model's RMSE and CCC, always beside those of answering 5."""
 
-import math
+from collections.abc import Mapping
+from typing import Any
 
 from PySide6.QtWidgets import QGridLayout, QWidget
 
-from affectscope.models.metrics import measures
+from affectscope.models.metrics import scores
 from affectscope.stream.arrays import Floats
 from affectscope.stream.signals import RATINGS
 from affectscope.ui.widgets.canvas import CENTRE
@@ -40,9 +41,12 @@ class ScoreTable(QWidget):
 
     def show_sums(self, *sums: Floats | None) -> None:
         """One `metrics.sums` a row. Rows without are blank."""
+        self.show_scores(*(None if totals is None else scores(totals) for totals in sums))
+
+    def show_scores(self, *rows: Mapping[str, Any] | None) -> None:
+        """One `metrics.scores` a row."""
         for row, cells in enumerate(self.cells):
-            totals = sums[row] if row < len(sums) else None
-            values = None if totals is None else measures(totals)
+            shown = rows[row] if row < len(rows) else None
             for (measure, at), cell in cells.items():
-                value = values[measure][at] if values else math.nan
-                cell.say(f"{value:z.2f}".replace("-", "−") if math.isfinite(value) else BLANK)
+                value = shown[list(RATINGS)[at]][measure] if shown else None
+                cell.say(BLANK if value is None else f"{value:z.2f}".replace("-", "−"))

@@ -4,8 +4,8 @@ import html
 from collections.abc import Callable
 
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QFont, QPainter, QPaintEvent
-from PySide6.QtWidgets import QFrame, QLabel, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtGui import QAction, QFont, QKeySequence, QPainter, QPaintEvent
+from PySide6.QtWidgets import QFrame, QLabel, QMenu, QPushButton, QVBoxLayout, QWidget
 
 LONGEST_SHOWN = 2000
 BLANK = "–"
@@ -97,6 +97,19 @@ def button(text: str, on_click: Callable[[], object], kind: str = "") -> QPushBu
     result.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     result.clicked.connect(lambda: on_click())
     return result
+
+
+def add_action(
+    menu: QMenu, text: str, on_choice: Callable[[], object], *keys: str, is_checked: bool | None = None
+) -> QAction:
+    """A menu entry. Holding its key does not repeat it."""
+    action = menu.addAction(text)
+    action.setShortcuts([QKeySequence(key) for key in keys])
+    action.setAutoRepeat(False)
+    action.setCheckable(is_checked is not None)
+    action.setChecked(bool(is_checked))
+    action.triggered.connect(lambda: on_choice())
+    return action
 
 
 class Card(QFrame):

@@ -168,7 +168,7 @@ class TimePlot(Canvas):
 
     def _draw_trials_and_markers(self, painter: QPainter, scale: Scale, top: int, bottom: int) -> None:
         strip_top, height = top - self._row, self._row - 2
-        onsets_s = set()
+        onsets_s: set[float] = set()
         if self._has_trial_strip:
             write(painter, QRectF(PAD, strip_top, scale.left, height), "Trials and markers", "muted")
             drawn_to = 0.0

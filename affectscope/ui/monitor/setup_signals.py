@@ -1,0 +1,139 @@
+"""Which channel each signal comes from, and in what unit, with menus to correct both."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from PySide6.QtCore import QRectF, QSize, Qt
+from PySide6.QtGui import QPainter, QPaintEvent, QWheelEvent
+from PySide6.QtWidgets import QComboBox, QGridLayout, QSizePolicy, QWidget
+
+from affectscope.session.protocol import SetMapping, SignalStatus, Status
+from affectscope.stream.arrays import Floats
+from affectscope.stream.messages import StreamHeader
+from affectscope.stream.signals import PHYSIOLOGY, SIGNALS, recognise_unit, units_of
+from affectscope.ui.monitor.link import SessionLink
+from affectscope.ui.monitor.setup_streams import draw_preview
+from affectscope.ui.monitor.wording import channel_title, numeric_streams, signal_finding, stream_title
+from affectscope.ui.widgets.text import Card, Label, ShortLabel, one_line, tooltip
+
+USUAL_UNITS = ("V", "mV", "µV", "%")  # for signals whose measures need none; they only label the plot
+Option = tuple[str, Any]
+
+
+class Choice(QComboBox):
+    """A menu that follows the session, except while the user has it open."""
+
+    def __init__(self, letters: int = 8) -> None:
+        super().__init__(maxVisibleItems=24, minimumContentsLength=letters)
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.options: Sequence[Option] = ()
+
+    @property
+    def value(self) -> Any:
+        return self.options[self.currentIndex()][1]
+
+    def offer(self, options: Sequence[Option], value: Any) -> None:
+        if self.view().isVisible():
+            return
+        if options != self.options:
+            self.options = options
+            self.clear()
+            self.addItems([text for text, _ in options])
+            self.view().setMinimumWidth(min(self.view().sizeHintForColumn(0) + 30, 900))
+        self.setCurrentIndex(next((at for at, option in enumerate(options) if option[1] == value), 0))
+        self.setToolTip(tooltip(self.currentText()))
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        """Scrolling the page must not change a mapping."""
+        event.ignore()
+
+
+class _Preview(QWidget):
+    values: Floats | None = None
+
+    def sizeHint(self) -> QSize:
+        return QSize(9 * self.fontMetrics().height(), self.fontMetrics().height())
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self.values is not None:
+            with QPainter(self) as painter:
+                draw_preview(painter, QRectF(self.rect()).adjusted(4, 2, -4, -2), self.values)
+
+
+class SignalRow:
+    def __init__(self, signal: str, link: SessionLink) -> None:
+        self.channel, self.unit, self.preview, self.finding = Choice(20), Choice(), _Preview(), ShortLabel()
+        self._signal, self._link = signal, link
+        self.channel.setAccessibleName(f"{SIGNALS[signal].title} channel")
+        self.unit.setAccessibleName(f"{SIGNALS[signal].title} unit")
+        self.finding.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.channel.activated.connect(lambda: self._map(""))
+        self.unit.activated.connect(lambda: self._map(self.unit.value))
+        self._wanted: tuple[int, int] | None = None
+
+    def show_status(self, status: Status, channels: Sequence[Option]) -> None:
+        signal = status.signals[self._signal]
+        source, finding = signal.source, signal_finding(signal)
+        self.finding.say("" if finding.tone == "muted" else finding.in_full, finding.tone)
+        stream = next(
+            (each for each in status.streams if source and each.header.id == source.stream_id), None
+        )
+        preview = stream.preview if stream else None
+        has_preview = source and preview is not None and source.channel < preview.shape[1]
+        self.preview.values = preview[:, source.channel] if has_preview else None  # type: ignore[index,union-attr]
+        self.preview.update()
+        if not self._link.is_busy:
+            # A channel that was refused for its unit stays chosen, so that the unit can be given.
+            self.channel.offer(channels, (source.stream_id, source.channel) if source else self._wanted)
+            self._offer_units(signal, stream.header if stream else None)
+
+    def _offer_units(self, signal: SignalStatus, header: StreamHeader | None) -> None:
+        source = signal.source
+        own = header.channels[source.channel].unit if source and header else ""
+        unit = (recognise_unit(self._signal, source.unit) or source.unit or own) if source else ""
+        units = dict.fromkeys([unit, *(units_of(self._signal) or USUAL_UNITS)])
+        self.unit.offer([(one_line(each, 20) or "as sent", each) for each in units], unit)
+        self.unit.setVisible(self._signal in PHYSIOLOGY and self.channel.value is not None)
+
+    def _map(self, unit: str) -> None:
+        self._wanted = self.channel.value
+        stream_id, channel = self._wanted or (None, 0)
+        self._link.ask(SetMapping(self._signal, stream_id, channel, unit), self._forget_wish)
+
+    def _forget_wish(self) -> None:
+        self._wanted = None
+
+
+class SignalsCard(Card):
+    def __init__(self, link: SessionLink) -> None:
+        super().__init__("Signals")
+        self.rows = {signal: SignalRow(signal, link) for signal in SIGNALS}
+        self._headers: list[StreamHeader] = []
+        self._channels = _channel_options([])
+        grid = QGridLayout()
+        grid.setVerticalSpacing(4)
+        for line, (signal, row) in enumerate(self.rows.items()):
+            cells = (Label(SIGNALS[signal].title), row.channel, row.unit, row.preview, row.finding)
+            for column, cell in enumerate(cells):
+                grid.addWidget(cell, line, column)
+        for column, stretch in ((1, 5), (3, 1), (4, 4)):
+            grid.setColumnStretch(column, stretch)
+        self.column.addLayout(grid)
+
+    def show_status(self, status: Status) -> None:
+        if (headers := numeric_streams(status)) != self._headers:
+            self._headers, self._channels = headers, _channel_options(headers)
+        for row in self.rows.values():
+            row.show_status(status, self._channels)
+
+
+def _channel_options(headers: Sequence[StreamHeader]) -> list[Option]:
+    titles = [stream_title(header) for header in headers]
+    options: list[Option] = [("None", None)]
+    for header, title in zip(headers, titles, strict=True):
+        if titles.count(title) > 1:
+            title += f" [{one_line(header.source_id, 24) or header.id}]"
+        positions = range(len(header.channels))
+        options += [(f"{channel_title(header, at)} — {title}", (header.id, at)) for at in positions]
+    return options

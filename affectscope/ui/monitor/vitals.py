@@ -1,0 +1,73 @@
+"""The numbers beside the plots: the running score, and four measures large enough for across the room."""
+
+import math
+from typing import NamedTuple
+
+from PySide6.QtWidgets import QGridLayout, QHBoxLayout, QSizePolicy
+
+from affectscope.session.protocol import Status
+from affectscope.ui.monitor.live_data import LiveData
+from affectscope.ui.widgets.scores import ScoreTable
+from affectscope.ui.widgets.text import BLANK, Card, Label, ShortLabel, clock_text
+
+
+class Vital(NamedTuple):
+    title: str
+    unit: str
+    column: str
+    decimals: int
+
+
+VITALS = (
+    Vital("Heart rate", "/min", "heart_rate_bpm", 0),
+    Vital("Breathing rate", "/min", "breathing_rate_per_min", 0),
+    Vital("Skin conductance", "µS", "eda_tonic_us", 2),
+    Vital("SCR rate", "/min", "scr_rate_per_min", 0),
+)
+
+
+class Vitals(Card):
+    def __init__(self) -> None:
+        super().__init__(margin=8)
+        self.numbers = {vital.title: Label(BLANK, scale=2.7) for vital in VITALS}
+        self._titles = {vital.title: ShortLabel(vital.title, "muted") for vital in VITALS}
+        grid = QGridLayout()
+        grid.setVerticalSpacing(0)
+        for position, vital in enumerate(VITALS):
+            row, column = divmod(position, 2)
+            line, unit = QHBoxLayout(), Label(vital.unit, "muted")
+            unit.setContentsMargins(0, unit.fontMetrics().height(), 0, 0)
+            line.addWidget(self.numbers[vital.title])
+            line.addWidget(unit, 1)
+            grid.addWidget(self._titles[vital.title], 2 * row, column)
+            grid.addLayout(line, 2 * row + 1, column)
+            grid.setColumnStretch(column, 1)
+        self.column.addLayout(grid)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+
+    def show_data(self, data: LiveData | None, now_s: float) -> None:
+        for vital in VITALS:
+            value = data.measure(vital.column, now_s) if data else math.nan
+            self.numbers[vital.title].say(f"{value:.{vital.decimals}f}" if math.isfinite(value) else BLANK)
+        source = data.measure("heart_rate_source", now_s) if data else math.nan
+        self._titles["Heart rate"].say("Heart rate" + {0.0: " (ECG)", 1.0: " (pulse)"}.get(source, ""))
+
+
+class RunningScore(Card):
+    def __init__(self) -> None:
+        super().__init__(margin=8)
+        self.heading, self.table = ShortLabel(), ScoreTable()
+        self.column.setSpacing(2)
+        self.column.addWidget(self.heading)
+        self.column.addWidget(self.table)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+
+    def show_status(self, status: Status | None) -> None:
+        score = status.score if status else None
+        if status is None or score is None:
+            self.heading.say("The score needs a prediction and a rating", "muted")
+            self.table.show_scores()
+            return
+        since = "this recording" if status.recording.is_recording else "the lead-in"
+        self.heading.say(f"Score over {clock_text(score['scored_s'])} of {since}", "muted")
+        self.table.show_scores(score["model"], score["constant"])
