@@ -13,8 +13,6 @@ from multiprocessing import AuthenticationError
 from multiprocessing.connection import Client, Connection
 from typing import IO, Literal
 
-from filelock import FileLock, Timeout
-
 from affectscope.errors import AffectscopeError
 from affectscope.session.endpoint import LAB_SESSION, read_endpoint, session_file
 from affectscope.session.options import SessionOptions
@@ -79,8 +77,8 @@ class SessionClient:
         """End the session, and wait until its files are closed."""
         if self.is_connected:
             self.request(Quit(discard_spool))
-        with contextlib.suppress(Timeout), FileLock(session_file(self.name, "lock"), ANSWER_TIMEOUT_S):
-            self.close()
+        with self._changed:
+            self._changed.wait_for(lambda: not self.is_connected, START_TIMEOUT_S)
 
     def restart(self, options: SessionOptions, discard_spool: bool = False) -> "SessionClient":
         """A new session in place of this one: for another study, since liblsl reads its peers only once."""
@@ -99,8 +97,8 @@ class SessionClient:
 
     def _receive(self) -> None:
         try:
-            while True:
-                self._keep(self._connection.recv())
+            while (news := self._connection.recv()) is not None:
+                self._keep(news)
         except (EOFError, OSError):
             pass
         finally:

@@ -53,7 +53,7 @@ class SetModel(Command):
 
 @dataclass(frozen=True)
 class SetNames(Command):
-    """Name the next recording. Another participant starts afresh, and is refused while recording."""
+    """Name the next recording. Another participant starts afresh, at once or when this one stops."""
 
     names: Names
     discard_spool: bool = False

@@ -65,11 +65,12 @@ class History:
         self._bundles: deque[tuple[float, Update, int]] = deque()
         self._newest: list[Update] = []
         self._bundled_s = 0.0
+        self.take = 0
 
     def add(self, update: Update, now_s: float) -> None:
-        if self._newest and self._newest[-1].take != update.take:
+        if update.take != self.take:
             self._bundles.clear()
-            self._newest = []
+            self._newest, self.take = [], update.take
         if self._newest and now_s - self._bundled_s > BUNDLE_S:
             bundle = join_updates(self._newest)
             self._bundles.append((now_s, bundle, _size_bytes(bundle)))

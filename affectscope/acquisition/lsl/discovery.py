@@ -3,11 +3,11 @@
 import time
 from typing import Any, NamedTuple
 
+from affectscope.acquisition.limits import MOST_CHANNELS
 from affectscope.acquisition.lsl.library import start_lsl
 from affectscope.stream.messages import Channel, StreamHeader
 
 FORGOTTEN_AFTER_S = 4.0
-MOST_CHANNELS = 4096
 _FORMATS = ("undefined", "float32", "double64", "string", "int32", "int16", "int8", "int64")
 
 

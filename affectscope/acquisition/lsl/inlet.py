@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from affectscope.acquisition.lsl.discovery import MOST_CHANNELS, Found
+from affectscope.acquisition.limits import HIGHEST_RATE_HZ, MOST_CHANNELS
+from affectscope.acquisition.lsl.discovery import Found
 from affectscope.acquisition.lsl.library import local_clock, start_lsl
 from affectscope.acquisition.xdf.header import header_from_xml
 from affectscope.errors import AffectscopeError
 from affectscope.stream.arrays import Floats
 from affectscope.stream.messages import StreamHeader
 
-HIGHEST_RATE_HZ = 400_000
 MOST_VALUES_A_SECOND = 20_000_000
-LARGEST_HEADER_BYTES = 2**22
 CONNECT_TIMEOUT_S = 5.0
 # liblsl drops the oldest samples, uncounted, once this many wait for us.
-QUEUED_SAMPLES, QUEUED_VALUES = 600_000, 64_000_000
+QUEUED_SAMPLES, QUEUED_VALUES, LONGEST_QUEUE_S = 600_000, 64_000_000, 3600
 PULLED_VALUES = 2**18
+PAUSE_S, WITNESS_KEPT_S = 0.2, 10.0
 
 
 class StreamLost(AffectscopeError):
@@ -36,7 +36,7 @@ def beyond_limits(found: Found) -> str:
     if count > MOST_CHANNELS:
         return f"it has {count} channels, and the limit is {MOST_CHANNELS}"
     if not 0 <= header.rate_hz <= HIGHEST_RATE_HZ:
-        return f"its rate is {header.rate_hz:g} Hz, and the limit is {HIGHEST_RATE_HZ} Hz"
+        return f"its rate is {header.rate_hz:g} Hz, and the limit is {HIGHEST_RATE_HZ:.0f} Hz"
     if header.rate_hz * count > MOST_VALUES_A_SECOND:
         return (
             f"it sends {header.rate_hz * count:.0f} values a second, and the limit is {MOST_VALUES_A_SECOND}"
@@ -44,12 +44,18 @@ def beyond_limits(found: Found) -> str:
     return ""
 
 
+def queue_length(header: StreamHeader) -> int:
+    """In liblsl's unit: seconds, or hundreds of samples for an irregular stream."""
+    samples = min(QUEUED_SAMPLES, QUEUED_VALUES // len(header.channels))
+    return max(1, min(LONGEST_QUEUE_S, int(samples / (header.rate_hz or 100))))
+
+
 class Inlet:
     """One connection to one sender, for use from one thread. Making it blocks until it is connected.
 
     liblsl locks away the samples that it holds as soon as their sender goes, unless it is allowed to
     recover the stream; but it would recover it from any host. So it is allowed to, and is never let to:
-    `is_gone` notices first, and anything that comes after a recovery is refused.
+    the end is noticed first, and anything that comes after a recovery is refused.
     """
 
     def __init__(self, found: Found, subscribe: bool = True) -> None:
@@ -57,18 +63,19 @@ class Inlet:
             raise AffectscopeError(problem)
         self._lsl, self._found = start_lsl(), found
         self._witness: Any = None
-        self._is_lost = False
+        self._is_witness_current = self._has_ended = self._is_lost = False
+        self._heard_s = self._paused_s = local_clock()
+        self._missed_s = math.inf
         self._measured_at_s = math.nan
-        count, rate_hz = found.channel_count, found.header.rate_hz
-        queued = min(QUEUED_SAMPLES, QUEUED_VALUES // count)
+        count = found.channel_count
         with self._translated_errors():
-            self._inlet = self._lsl.StreamInlet(found.info, max(1, int(queued / max(rate_hz or 100, 1))))
+            self._inlet = self._lsl.StreamInlet(found.info, queue_length(found.header))
             if subscribe:
                 self._inlet.open_stream(CONNECT_TIMEOUT_S)
             xml = self._inlet.info(CONNECT_TIMEOUT_S).as_xml()
-        if len(xml) > LARGEST_HEADER_BYTES:
-            raise AffectscopeError(f"its header is larger than the limit of {LARGEST_HEADER_BYTES >> 20} MB")
         self.header: StreamHeader = header_from_xml(-1, xml)
+        if self.header.uid != found.header.uid:
+            raise StreamLost("another sender has taken its place")
         self.capacity = min(PULLED_VALUES // count, 8192)
         if found.header.format != "string":
             self._stamps_s = np.zeros(self.capacity)
@@ -89,8 +96,9 @@ class Inlet:
             stamps_s, values = self._stamps_s[:count].copy(), self._values[:count].copy()
             self._stamps_s[:count] = 0.0
         if len(stamps_s) and self._inlet.was_clock_reset():
-            self._is_lost = True
             raise StreamLost("another sender has taken its place")
+        self._is_lost |= self._has_ended and not len(stamps_s)
+        self._check_connection(len(stamps_s) > 0)
         return stamps_s, values
 
     def new_offset(self) -> tuple[float, float] | None:
@@ -105,22 +113,26 @@ class Inlet:
         # On one computer liblsl measures once, and finds exactly 0.
         return (time_s, offset_s) if offset_s else (local_clock(), 0.0)
 
-    def is_gone(self) -> bool:
-        """Ask while the stream is silent. A second connection, which may not recover, tells."""
-        try:
-            if self._witness is None:
-                self._witness = self._lsl.StreamInlet(self._found.info, max_buflen=1, recover=False)
-            self._witness.pull_chunk(max_samples=1, as_numpy=True)
-        except RuntimeError:
-            return True
-        return False
-
-    @property
-    def witness_has_samples(self) -> bool:
-        return self._witness is not None and self._witness.samples_available() > 0
-
-    def dismiss_witness(self) -> None:
-        self._witness = None
+    def _check_connection(self, has_samples: bool) -> None:
+        """Once the stream has paused, a second connection, which may not recover, tells if it has ended."""
+        now_s = local_clock()
+        if has_samples:
+            self._heard_s, self._missed_s, self._is_witness_current = now_s, math.inf, False
+            if now_s - self._paused_s > WITNESS_KEPT_S:
+                self._witness = None
+        elif now_s - self._heard_s > PAUSE_S:
+            self._paused_s = now_s
+            try:
+                if self._witness is None:
+                    self._witness = self._lsl.StreamInlet(self._found.info, max_buflen=1, recover=False)
+                if self._witness.flush() and self._is_witness_current:
+                    self._missed_s = min(self._missed_s, now_s)
+                self._is_witness_current = True
+                self._witness.pull_sample(0.0)
+            except RuntimeError:
+                self._has_ended = True
+            # Samples that reach only the witness mean that the first connection has broken.
+            self._has_ended |= now_s - self._missed_s > CONNECT_TIMEOUT_S
 
     def _pull_numbers(self, start: int, count: int, timeout_s: float) -> int:
         # pylsl's own pull would throw away what has been copied when the stream is lost midway.

@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from defusedxml import ElementTree
 
+from affectscope.acquisition.lsl.inlet import queue_length
 from affectscope.acquisition.lsl.library import start_lsl
 from affectscope.acquisition.xdf.header import header_to_xml
 from affectscope.errors import AffectscopeError
@@ -30,7 +31,7 @@ class Outlet:
             )
             if (description := ElementTree.fromstring(header_to_xml(header)).find("desc")) is not None:
                 _copy_children(description, info.desc())
-            self._outlet = lsl.StreamOutlet(info)
+            self._outlet = lsl.StreamOutlet(info, max_buffered=queue_length(header))
         except RuntimeError as error:
             raise AffectscopeError(
                 f"LSL cannot publish {header.name!r}. Close other senders, or raise PortRange in lsl_api.cfg."

@@ -1,0 +1,104 @@
+"""The options that say how a live session runs, gathered into one `options` argument."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from affectscope.cli import options as shared
+from affectscope.errors import AffectscopeError
+
+duration_option = click.option(
+    "--duration",
+    "duration_s",
+    type=click.FloatRange(0, min_open=True),
+    metavar="S",
+    help="End after this many seconds.",
+)
+peer_option = click.option(
+    "--peer",
+    "peers",
+    multiple=True,
+    metavar="HOST",
+    help="Also look for streams on this computer, where the network blocks discovery. Repeat for several.",
+)
+network_option = click.option(
+    "--network", is_flag=True, help="Let other computers find the streams. By default only this one does."
+)
+
+
+def study_with(study_path: Path | None, peers: tuple[str, ...]) -> Any:
+    """The study in this file, or the default one, with these peers too."""
+    from affectscope.acquisition.study import Study, load_study
+
+    study = load_study(study_path) if study_path else Study()
+    try:
+        return study.changed(peers=study.peers + peers)
+    except ValueError:
+        raise AffectscopeError(
+            "--peer takes a computer's name or address, as in lab-pc or 10.0.0.7."
+        ) from None
+
+
+def session_options(command: Callable[..., None]) -> Callable[..., None]:
+    @shared.study_option
+    @shared.map_option
+    @click.option(
+        "--stream",
+        "streams",
+        multiple=True,
+        metavar="NAME[@HOST]",
+        help="Take only this stream; * is a wildcard. Repeat for several. By default all are taken.",
+    )
+    @peer_option
+    @shared.model_option
+    @click.option("--trial-model", type=shared.PATH, help="A model from `scr`, to rate each trial.")
+    @click.option("--participant", default="", metavar="NAME", help="Whose recording this is.")
+    @click.option("--publish", is_flag=True, help="Publish the predictions as the LSL stream Affectscope.")
+    @click.option("--remote", is_flag=True, help="Obey LabRecorder's remote-control commands.")
+    @shared.threshold_option
+    @shared.baseline_option
+    @functools.wraps(command)
+    def with_options(
+        study_path: Path | None,
+        maps: tuple[str, ...],
+        streams: tuple[str, ...],
+        peers: tuple[str, ...],
+        model_path: Path | None,
+        trial_model: Path | None,
+        participant: str,
+        publish: bool,
+        remote: bool,
+        scr_threshold_us: float | None,
+        baseline: str | None,
+        **others: Any,
+    ) -> None:
+        from affectscope.acquisition.map_rule import parse_map
+        from affectscope.session.options import SessionOptions
+
+        study = study_with(study_path, peers)
+        try:
+            study = study.changed(
+                streams=[rule for text in streams for rule in _stream_rules(text)] or study.streams,
+                model=model_path or study.model,
+                scr_threshold_us=scr_threshold_us or study.scr_threshold_us,
+                trials=study.trials.changed(baseline=baseline or study.trials.baseline),
+                remote=study.remote.changed(enabled=remote or study.remote.enabled),
+            )
+        except ValueError:
+            raise AffectscopeError(
+                "--stream, --baseline, --model or --scr-threshold is empty, too long or not printable."
+            ) from None
+        rules = tuple(parse_map(text) for text in maps)
+        options = SessionOptions(study, study_path, rules, trial_model, participant.strip(), publish)
+        command(options=options, **others)
+
+    return with_options
+
+
+def _stream_rules(text: str) -> list[dict[str, Any]]:
+    name, _, host = text.rpartition("@")
+    # The @ may be part of the name.
+    return [{"name": name, "host": host}, {"name": text, "required": False}] if name else [{"name": text}]

@@ -1,0 +1,35 @@
+import json
+from pathlib import Path
+
+import click
+
+from affectscope.cli.options import json_option, study_option, warn
+from affectscope.cli.session_options import peer_option, study_with
+
+
+@click.command()
+@click.option(
+    "--wait",
+    "wait_s",
+    type=click.FloatRange(0.2, 600),
+    default=1.5,
+    metavar="S",
+    help="How long to look.",
+    show_default=True,
+)
+@study_option
+@peer_option
+@json_option
+def streams(wait_s: float, study_path: Path | None, peers: tuple[str, ...], as_json: bool) -> None:
+    """List the LSL streams on offer, with their hosts and the signals that they hold."""
+    from affectscope.acquisition.lsl.library import start_lsl
+    from affectscope.session.survey import survey
+    from affectscope.ui.terminal import streams_text
+
+    study = study_with(study_path, peers)
+    start_lsl(peers=study.peers)
+    rows, remarks = survey(wait_s, study.map_rules)
+    if as_json or rows:
+        click.echo(json.dumps(rows, indent=2) if as_json else streams_text(rows))
+    for remark in remarks:
+        warn(remark)

@@ -1,0 +1,53 @@
+"""The process behind `monitor` and `demo`. Its options come on stdin, and any refusal goes to stdout."""
+
+import contextlib
+import pickle
+import sys
+import time
+
+from affectscope.errors import AffectscopeError
+from affectscope.session.core import Session
+from affectscope.session.endpoint import session_file
+from affectscope.session.interrupts import Interrupts
+from affectscope.session.options import SessionOptions
+from affectscope.session.runner import Runner
+from affectscope.session.server import Server
+from affectscope.session.simulation import DemoParticipant
+
+# With no window and no recording it spools on, in case Record was forgotten, but not for ever.
+UNATTENDED_S = 12 * 3600.0
+DEMO_FIRST_WINDOW_S = 60.0
+
+
+def serve(name: str, options: SessionOptions) -> None:
+    server = Server(name)
+    with contextlib.closing(server), Interrupts() as interrupts:
+        runner = Runner(Session(options, is_shown=True, show=server.show), server)
+        with contextlib.closing(runner), contextlib.ExitStack() as stack:
+            if options.is_demo:
+                stack.enter_context(DemoParticipant(runner.session))
+            server.open()
+            deadline = time.monotonic() + (DEMO_FIRST_WINDOW_S if options.is_demo else UNATTENDED_S)
+            while not (runner.quit or interrupts.count):
+                runner.step()
+                if server.of_feed("monitor") or (runner.session.takes.is_recording and not options.is_demo):
+                    deadline = time.monotonic() + (0.0 if options.is_demo else UNATTENDED_S)
+                elif time.monotonic() > deadline:
+                    break
+
+
+def main(name: str) -> None:
+    options = pickle.load(sys.stdin.buffer)
+    try:
+        serve(name, options)
+    except AffectscopeError as error:
+        sys.stdout.buffer.write(str(error).encode())
+        sys.stdout.flush()
+    if options.is_demo:
+        for suffix in ("lock", "log", "window"):
+            with contextlib.suppress(OSError):
+                session_file(name, suffix).unlink()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,93 @@
+"""Finds jumps in a sender's stamps that neither a clock offset nor the time that has passed explains."""
+
+import math
+from collections import deque
+
+import numpy as np
+
+from affectscope.stream.arrays import Floats
+from affectscope.stream.dejitter import LATE_S, RESET_S
+from affectscope.stream.messages import Chunk, Realign, StreamHeader
+
+PACE_KNOWN_AFTER_S, PACE_MEMORY_S = 1.0, 4.0
+PACE_TOLERANCE = 0.25
+MOST_JUMPS_A_CHUNK = 8
+
+
+class JumpWatch:
+    """Only a sender that keeps pace with the clock is judged by it. A faster one's gaps are just gaps.
+
+    Markers show no pace, so they follow the regular streams of their host, through `host_shifts_s`.
+    """
+
+    def __init__(self, header: StreamHeader, host_shifts_s: dict[str, float]) -> None:
+        self.last_time_s = math.nan  # of the newest sample, on the recorder's clock
+        self._header, self._host_shifts_s = header, host_shifts_s
+        self._period_s = 1 / header.rate_hz if header.rate_hz and header.format != "string" else 0.0
+        self._offset_s = self._shift_s = 0.0
+        self._lags: deque[tuple[float, float]] = deque()  # when a chunk came, and how old its end was
+
+    @property
+    def lag_s(self) -> float | None:
+        """How old samples are when they come, if the sender keeps pace with the clock."""
+        lags = list(self._lags)
+        span_s = lags[-1][0] - lags[0][0] if lags else 0.0
+        if span_s < PACE_KNOWN_AFTER_S or not abs(lags[-1][1] - lags[0][1]) < PACE_TOLERANCE * span_s:
+            return None
+        return min(lag_s for _, lag_s in lags)
+
+    def on_recorders_clock(self, stamp_s: float) -> float:
+        return float(stamp_s) + self._offset_s + self._shift_s
+
+    def set_offset(self, offset_s: float) -> None:
+        if abs(offset_s - self._offset_s) > RESET_S:
+            self._shift_s = 0.0  # as the stream's clock does: the offset now explains the jump
+        self._offset_s = offset_s
+
+    def realigned(self, chunk: Chunk, arrived_s: float) -> list[Chunk | Realign]:
+        """The chunk, cut where a `Realign` has to go."""
+        stamps_s = chunk.stamps_s
+        messages: list[Chunk | Realign] = []
+        start = 0
+        for index, shift_s in self._jumps(stamps_s, arrived_s):
+            if index > start:
+                messages.append(Chunk(chunk.stream_id, stamps_s[start:index], chunk.values[start:index]))
+            messages.append(Realign(chunk.stream_id, shift_s))
+            start = index
+        messages.append(Chunk(chunk.stream_id, stamps_s[start:], chunk.values[start:]) if start else chunk)
+        self.last_time_s = self.on_recorders_clock(stamps_s[-1])
+        self._lags.append((arrived_s, arrived_s - self.last_time_s))
+        while len(self._lags) > 2 and arrived_s - self._lags[1][0] > PACE_MEMORY_S:
+            self._lags.popleft()
+        return messages
+
+    def _jumps(self, stamps_s: Floats, arrived_s: float) -> list[tuple[int, float]]:
+        if not self._period_s:
+            return self._follow_host(arrived_s - self.on_recorders_clock(stamps_s[-1]))
+        before_s = self.last_time_s - self._offset_s - self._shift_s
+        if stamps_s.max() - before_s < RESET_S and before_s - stamps_s.min() < RESET_S:
+            return []
+        with np.errstate(invalid="ignore"):
+            surplus_s = np.diff(stamps_s, prepend=before_s) - self._period_s
+        indices = np.flatnonzero(np.isfinite(surplus_s) & (np.abs(surplus_s) > RESET_S)).tolist()
+        if not 0 < len(indices) <= MOST_JUMPS_A_CHUNK or (lag_s := self.lag_s) is None:
+            return []
+        jumps = []
+        for index, stop in zip(indices, [*indices[1:], len(stamps_s)], strict=True):
+            due_s = arrived_s - lag_s - (len(stamps_s) - stop) * self._period_s
+            shift_s = due_s - self.on_recorders_clock(stamps_s[stop - 1])
+            if not math.isfinite(shift_s) or (surplus_s[index] > 0 and shift_s > -RESET_S):
+                continue  # that much time did pass
+            # Arrival times are rough, so a shift that is near an exact one is that one.
+            exact = (-self._shift_s, -float(surplus_s[index]))
+            shift_s = next((other for other in exact if abs(other - shift_s) < LATE_S), shift_s)
+            self._shift_s = self._host_shifts_s[self._header.host] = self._shift_s + shift_s
+            jumps.append((index, shift_s))
+        return jumps
+
+    def _follow_host(self, lag_s: float) -> list[tuple[int, float]]:
+        shift_s = self._host_shifts_s.get(self._header.host, 0.0) - self._shift_s
+        if not abs(lag_s - shift_s) < RESET_S <= abs(lag_s):
+            return []
+        self._shift_s += shift_s
+        return [(0, shift_s)]

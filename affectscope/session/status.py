@@ -1,0 +1,259 @@
+"""Says how a session stands, and raises an alarm for each trouble that lasts."""
+
+import math
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+from affectscope.acquisition.lsl.library import local_clock
+from affectscope.acquisition.naming import free_path, recording_path
+from affectscope.features.quality import BAD, Quality
+from affectscope.session.core import Session
+from affectscope.session.link import describe
+from affectscope.session.protocol import (
+    HISTORY_S,
+    Leftover,
+    RecordingStatus,
+    SignalStatus,
+    Status,
+    StreamState,
+    StreamStatus,
+)
+from affectscope.session.spools import leftovers
+from affectscope.stream.signals import RATINGS, SIGNALS
+
+STALE_S = 1.5  # a prediction older than this is no longer shown
+TROUBLE_LASTS_S = 3.0
+DISK_EVERY_S = 2.0
+LEAST_FREE_BYTES, LEAST_FREE_S = 200 << 20, 600.0
+RATE_TOLERANCE = 0.05
+
+
+def free_bytes(path: Path) -> int | None:
+    """On the disk that a file at `path` is on, or will be."""
+    try:
+        return shutil.disk_usage(next(folder for folder in path.absolute().parents if folder.is_dir())).free
+    except (OSError, StopIteration):
+        return None
+
+
+class Overview:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._troubled_s: dict[str, float] = {}  # since when; infinite once the alarm is raised
+        self._looked_s, self._looked_at = -math.inf, (None, None, None)
+        self._next_path: Path | None = None
+        self._free_bytes: int | None = None
+        self._leftovers: tuple[Leftover, ...] = ()
+
+    def look_again(self) -> None:
+        self._looked_s = -math.inf
+
+    def watch(self) -> None:
+        """Call about twice a second."""
+        now_s = local_clock()
+        self._troubled_s = {
+            text: self._troubled_s.get(text, now_s) for text in self._troubles(self._streams())
+        }
+        for text, since_s in self._troubled_s.items():
+            if now_s - since_s >= TROUBLE_LASTS_S:
+                self._troubled_s[text] = math.inf
+                self._session.journal.alarm(text)
+
+    def prediction(self) -> tuple[tuple[float, float] | None, str]:
+        """The present prediction, or why there is none."""
+        session = self._session
+        forecaster, setup = session.takes.take.forecaster, session.takes.setup
+        signals = setup.analysis.model.signals
+        titles = " or ".join(SIGNALS[signal].title for signal in signals)
+        if forecaster.failure:
+            return None, "the model has failed: recording goes on"
+        if not any(signal in session.mapper.sources for signal in signals):
+            return None, f"no {titles} channel: connect or map one"
+        if not setup.warmed[0].is_set():
+            return None, "preparing: the first run on a computer takes up to a minute"
+        if forecaster.newest is None or local_clock() - forecaster.newest[0] > STALE_S:
+            is_behind = forecaster.newest is not None and not forecaster.is_idle
+            return (
+                None,
+                "the model is behind the data" if is_behind else f"no {titles} data: check the device",
+            )
+        newest = forecaster.newest[1]
+        valence, arousal = newest.values[-1, : len(RATINGS)].tolist()
+        return (None, newest.reasons[-1]) if newest.reasons[-1] else ((valence, arousal), "")
+
+    def status(
+        self, is_practice: bool = False, participant_windows: int = 0, port: int | None = None
+    ) -> Status:
+        session, takes = self._session, self._session.takes
+        take, model = takes.take, takes.setup.analysis.model
+        now_s, streams = takes.now_s(), self._streams()
+        prediction, withheld = self.prediction()
+        rules = (*session.options.map_rules, *session.mapper.chosen.values())
+        study = session.options.study.with_map_rules(rules) if rules else session.options.study
+        return Status(
+            options=replace(session.options, participant=takes.names.participant, map_rules=rules),
+            study=study,
+            names=takes.names,
+            take=take.number,
+            start_s=take.start_s,
+            now_s=now_s,
+            streams=tuple(streams),
+            signals=self._signals(),
+            model=model.identity,
+            model_card=model.card,
+            model_signals=model.signals,
+            withheld=withheld,
+            prediction=prediction,
+            score=take.observer.score.summary,
+            trials=tuple(trial for trial in take.observer.trials if trial.end_s > now_s - HISTORY_S),
+            recording=self._recording(now_s),
+            rating=session.rating.state,
+            is_practice=is_practice,
+            participant_windows=participant_windows,
+            alarms=session.journal.alarms,
+            not_ready=tuple(dict.fromkeys(self._troubles(streams) + self._remarks(streams, withheld))),
+            leftovers=self._leftovers,
+            remote_port=port,
+        )
+
+    def _streams(self) -> list[StreamStatus]:
+        session = self._session
+        take = session.takes.take
+        own = [StreamStatus(header, StreamState.LIVE, age_s=0.0) for header in session.own_streams]
+        return [
+            replace(
+                stream,
+                sample_count=take.counts[stream.header.id],
+                measured_rate_hz=take.observer.rates_hz.get(stream.header.id, 0.0),
+            )
+            for stream in session.receiver.statuses() + own
+        ]
+
+    def _is_live(self, signal: str) -> bool:
+        source = self._session.mapper.sources.get(signal)
+        stream = self._session.receiver.streams.get(source.stream_id) if source else None
+        return stream.state(local_clock()) == StreamState.LIVE if stream else source is not None
+
+    def rating(self) -> tuple[float, float]:
+        """The participant's, NaN where it is missing."""
+        session = self._session
+        sources, header = session.mapper.sources, session.rating.header
+        if header and all(name in sources and sources[name].stream_id == header.id for name in RATINGS):
+            return session.rating.state.valence, session.rating.state.arousal
+        newest = session.takes.take.observer.ratings
+        valence, arousal = (
+            newest.get(name, math.nan) if self._is_live(name) else math.nan for name in RATINGS
+        )
+        return valence, arousal
+
+    def _signals(self) -> dict[str, SignalStatus]:
+        mapper, qualities = self._session.mapper, self._session.takes.take.observer.qualities
+        statuses = {}
+        for signal in SIGNALS:
+            source = mapper.sources.get(signal)
+            quality = qualities.get(signal) if source else None
+            if quality is not None and not self._is_live(signal):
+                quality = Quality.NO_DATA
+            statuses[signal] = SignalStatus(source, quality, mapper.problems.get(signal, ""))
+        return statuses
+
+    def _look_at_disk(self) -> None:
+        takes = self._session.takes
+        subject = (takes.names, takes.take.recorder.path, takes.saved_path)
+        if local_clock() - self._looked_s < DISK_EVERY_S and subject == self._looked_at:
+            return
+        self._looked_s, self._looked_at = local_clock(), subject  # type: ignore[assignment]
+        self._next_path = free_path(recording_path(takes.names))
+        self._free_bytes = free_bytes(takes.take.recorder.path if takes.is_recording else self._next_path)
+        self._leftovers = leftovers(takes.setup.spool_folder, takes.paths_in_use)
+
+    def _recording(self, now_s: float) -> RecordingStatus:
+        self._look_at_disk()
+        takes = self._session.takes
+        recorder, start_s, started_s = takes.take.recorder, takes.take.start_s, takes.started_s
+        has_lead_in = start_s is not None and (takes.is_recording or takes.may_keep_lead_in)
+        return RecordingStatus(
+            is_recording=takes.is_recording,
+            path=recorder.path,
+            started_s=started_s,
+            duration_s=max(0.0, now_s - started_s) if started_s is not None else 0.0,
+            lead_in_s=max(0.0, (started_s or now_s) - (start_s or 0.0)) if has_lead_in else 0.0,
+            size_bytes=recorder.size_bytes,
+            free_bytes=self._free_bytes,
+            problem=recorder.problem,
+            held_bytes=recorder.held_bytes if recorder.problem else 0,
+            next_path=self._next_path,
+            saved_path=takes.saved_path,
+            unkept_s=takes.unkept_s,
+        )
+
+    def _troubles(self, streams: list[StreamStatus]) -> list[str]:
+        """What becomes an alarm if it lasts. Each text stays the same while its trouble does."""
+        session, takes = self._session, self._session.takes
+        headers = [stream.header for stream in streams if stream.header.id > 0]
+        troubles = list(session.mapper.problems.values())
+        if not session.receiver.streams and not session.options.is_demo:
+            troubles = [
+                "No LSL stream has been found. Start the device's LSL program; `affectscope doctor` says "
+                "what may be in the way. Streams that start later are picked up."
+            ]
+        elif headers:
+            troubles += self._missing_signals()
+        troubles += [
+            f"The stream {str(rule)!r} has not been found. Start its program, or check its name and host."
+            for rule in session.options.study.streams
+            if rule.required and not any(rule.matches(header.name, header.host) for header in headers)
+        ]
+        troubles += [
+            f"{describe(stream.header)} declares {stream.header.rate_hz:g} Hz, but sends at another rate. "
+            "Times follow its stamps; check its link and its settings."
+            for stream in streams
+            if stream.header.rate_hz
+            and stream.measured_rate_hz
+            and abs(stream.measured_rate_hz / stream.header.rate_hz - 1) > RATE_TOLERANCE
+        ]
+        troubles += [
+            f"{SIGNALS[signal].title}: {status.quality.cause}; {status.quality.advice}."
+            for signal, status in self._signals().items()
+            if status.quality is not None and BAD <= status.quality < Quality.NO_DATA
+        ]
+        if session.rating.header and (problem := session.rating.state.problem):
+            troubles.append(problem)
+        if problem := takes.take.recorder.problem:
+            troubles.append(problem)
+        return troubles + self._disk_troubles(streams)
+
+    def _missing_signals(self) -> list[str]:
+        mapper, signals = self._session.mapper, self._session.takes.setup.analysis.model.signals
+        if any(signal in mapper.sources or signal in mapper.problems for signal in signals):
+            return []
+        return [
+            f"There is no {SIGNALS[signals[0]].title} channel that its label gives away, so nothing is "
+            f"predicted; recording works all the same. Name one with --map {signals[0]}=STREAM/CHANNEL."
+        ]
+
+    def _disk_troubles(self, streams: list[StreamStatus]) -> list[str]:
+        self._look_at_disk()
+        takes = self._session.takes
+        live = (stream.header for stream in streams if stream.state == StreamState.LIVE)
+        bytes_a_second = sum(header.rate_hz * (9 + 4 * len(header.channels)) for header in live)
+        if self._free_bytes is None or self._free_bytes > max(
+            LEAST_FREE_BYTES, LEAST_FREE_S * bytes_a_second
+        ):
+            return []
+        folder = takes.take.recorder.path.parent if takes.is_recording else takes.names.folder
+        return [f"The disk of {folder} is nearly full. Free some space, or go on in another folder."]
+
+    def _remarks(self, streams: list[StreamStatus], withheld: str) -> list[str]:
+        session = self._session
+        remarks = [f"{describe(each.header)}: {each.problem}." for each in streams if each.problem]
+        if withheld and session.receiver.streams:
+            remarks.append(f"No prediction yet ({withheld}).")
+        if not any(name in session.mapper.sources for name in RATINGS):
+            remarks.append(
+                session.rating.state.problem or "No rating stream has been found, so nothing is scored."
+            )
+        if not session.takes.names.participant:
+            remarks.append("The participant has no name.")
+        return remarks

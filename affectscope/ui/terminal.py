@@ -1,0 +1,152 @@
+"""A session's status in a terminal: compact and live, or plain lines when it is piped."""
+
+import contextlib
+import sys
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Self
+
+from affectscope.session.journal import Line
+from affectscope.session.protocol import Status, StreamState
+from affectscope.stream.signals import RATINGS
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+    from rich.live import Live
+
+MOST_STREAMS_SHOWN = 12
+_STATE_STYLES = {StreamState.LIVE: "green", StreamState.CONNECTING: "yellow", StreamState.IGNORED: "dim"}
+_QUALITY_STYLES = {"good": "green", "doubtful": "yellow", "bad": "bold red"}
+
+
+def printable(text: str) -> str:
+    """Others name the streams, and a terminal obeys control characters."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def _size(count: int) -> str:
+    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.1f} MB"
+
+
+def recording_text(status: Status) -> str:
+    recording = status.recording
+    if not recording.is_recording:
+        return "Simulated participant" if status.options.is_demo else "Not recording"
+    minutes, seconds = divmod(int(recording.duration_s), 60)
+    free = "" if recording.free_bytes is None else f", {_size(recording.free_bytes)} free"
+    simulated = " simulated data" if status.is_simulated else ""
+    return f"Recording{simulated} {minutes:02}:{seconds:02}, {_size(recording.size_bytes)}{free}"
+
+
+def prediction_text(status: Status) -> str:
+    if status.prediction is None:
+        return f"no prediction ({status.withheld})"
+    return "valence {:.2f}, arousal {:.2f}".format(*status.prediction)
+
+
+def score_text(status: Status) -> str:
+    if status.score is None:
+        return ""
+
+    def pair(kind: str, measure: str) -> str:
+        assert status.score
+        values = (status.score[kind][rating][measure] for rating in RATINGS)
+        return " / ".join("-" if value is None else f"{value:.2f}" for value in values)
+
+    return f"RMSE {pair('model', 'rmse')} (always 5: {pair('constant', 'rmse')}), CCC {pair('model', 'ccc')}"
+
+
+class Terminal:
+    """Everything goes to stderr, but for a demo's plain lines, which are its result."""
+
+    def __init__(self, is_demo: bool = False) -> None:
+        self.is_live = sys.stderr.isatty() and (sys.stdout.isatty() or not is_demo)
+        self.status_every_s = 0.5 if self.is_live else 1.0 if is_demo else 10.0
+        self._is_demo = is_demo
+        self._live: Live | None = None
+
+    def __enter__(self) -> Self:
+        if self.is_live:
+            from rich.console import Console
+            from rich.live import Live
+
+            self._live = Live(console=Console(stderr=True), auto_refresh=False, redirect_stdout=False)
+            self._live.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._live:
+            with contextlib.suppress(OSError):
+                self._live.stop()
+
+    def tell(self, line: Line) -> None:
+        text = f"{datetime.now():%H:%M:%S} {'ALARM ' * line.is_alarm}{printable(line.text)}"
+        # A closed pipe or terminal must not end a recording.
+        with contextlib.suppress(OSError):
+            if self._live:
+                style = "bold red" if line.is_alarm else None
+                self._live.console.print(text, style=style, markup=False, highlight=False, emoji=False)
+            else:
+                print(text, file=sys.stderr, flush=True)
+
+    def show(self, status: Status) -> None:
+        with contextlib.suppress(OSError):
+            if self._live:
+                self._live.update(_panel(status), refresh=True)
+                return
+            parts = (recording_text(status), prediction_text(status), score_text(status))
+            text = f"{datetime.now():%H:%M:%S} {printable('; '.join(filter(None, parts)))}"
+            print(text, file=sys.stdout if self._is_demo else sys.stderr, flush=True)
+
+
+def _panel(status: Status) -> "RenderableType":
+    from rich.console import Group
+    from rich.table import Table
+    from rich.text import Text
+
+    streams = Table.grid(padding=(0, 2))
+    for stream in status.streams[:MOST_STREAMS_SHOWN]:
+        header = stream.header
+        cells = (
+            printable(header.name),
+            printable(header.host),
+            f"{stream.measured_rate_hz:.1f} Hz" if stream.measured_rate_hz else "",
+            f"{stream.sample_count:,} samples",
+            "" if stream.age_s is None else f"{stream.age_s:.1f} s old",
+        )
+        state = Text(stream.state, _STATE_STYLES.get(stream.state, "bold red"))
+        streams.add_row(state, *(Text(cell, no_wrap=True, overflow="ellipsis") for cell in cells))
+    qualities = Text("  ").join(
+        Text(f"{name} {signal.quality.cause or 'good'}", _QUALITY_STYLES[signal.quality.level])
+        for name, signal in status.signals.items()
+        if signal.quality is not None
+    )
+    title = Text(
+        f" {recording_text(status)} ", "bold white on red" if status.recording.is_recording else "reverse"
+    )
+    if status.recording.is_recording:
+        title = Text.assemble(title, " ", printable(str(status.recording.path)))
+    results = "   ".join(filter(None, (prediction_text(status), score_text(status))))
+    return Group(Text(), title, streams, qualities, Text(printable(results)))
+
+
+def streams_text(rows: Sequence[Mapping[str, Any]]) -> str:
+    """The rows of `session.survey` as a table."""
+    from affectscope.ui.score_tables import text_table
+
+    return text_table(
+        [
+            {
+                "name": printable(row["name"]),
+                "type": printable(row["type"]),
+                "host": printable(row["host"]),
+                "source": printable(row["source_id"]),
+                "channels": f"{row['channel_count']} × {row['format']}",
+                "rate": f"{row['rate_hz']:g} Hz" if row["rate_hz"] else "irregular",
+                "holds": printable(
+                    "; ".join(filter(None, (row["kind"], " ".join(row["signals"]), row["problem"])))
+                ),
+            }
+            for row in rows
+        ]
+    )
