@@ -1,16 +1,20 @@
-"""Opens a file that may be gzipped."""
+"""Reads and writes files that may be gzipped."""
 
 import gzip
 import io
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from affectscope.errors import AffectscopeError
+from affectscope.output_files import output_file
 
 # Real signals shrink to about a third; only a file made to exhaust its reader shrinks this far.
 MOST_EXPANSION = 200
 _ANY_FILE_MAY_HOLD_BYTES = 256 << 20
 _PIECE_BYTES = 1 << 20
+_COMPRESSION_LEVEL = 3  # higher levels take several times as long, for a few per cent
 
 
 class Bytes:
@@ -44,7 +48,8 @@ class Bytes:
             self.is_broken = True
         if self._file.tell() > self._most_bytes:
             raise AffectscopeError(
-                f"{self._path} unpacks to over {MOST_EXPANSION} times its size. If you trust it, unpack it first."
+                f"{self._path} unpacks to over {MOST_EXPANSION} times its size. If you trust it, "
+                "unpack it first."
             )
         return b"".join(pieces)
 
@@ -54,3 +59,14 @@ class Bytes:
             return
         while count > 0 and (piece := self.read(min(count, _PIECE_BYTES))):
             count -= len(piece)
+
+
+@contextmanager
+def binary_output(path: Path, overwrite: bool) -> Iterator[io.BufferedIOBase]:
+    """A result file, gzipped if its name says so."""
+    with output_file(path, overwrite) as scratch, scratch.open("wb") as file:
+        if path.suffix.lower() in (".gz", ".xdfz"):
+            with gzip.GzipFile("", "wb", _COMPRESSION_LEVEL, file, mtime=0) as packed:
+                yield packed
+        else:
+            yield file

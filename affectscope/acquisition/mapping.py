@@ -97,14 +97,16 @@ class _Mapper:
         self._take([Target(guess.header, guess.channel) for guess in best], rule)
         if rule.signal in self.choice.sources and (len(best) < len(guesses) or best[0].is_second_choice):
             self.choice.warnings.append(
-                f"{SIGNALS[rule.signal].title} comes from {describe_channel(best[0].header, best[0].channel)}. "
+                f"{SIGNALS[rule.signal].title} comes from "
+                f"{describe_channel(best[0].header, best[0].channel)}. "
                 f"To change that, give --map {rule.signal}=[STREAM/]CHANNEL or --map {rule.signal}=none."
             )
 
     def mention_unknown_muscle(self) -> None:
         for guess in self._free_guesses(UNKNOWN_MUSCLE)[:1]:
             self.choice.warnings.append(
-                f"The EMG in {describe_channel(guess.header, guess.channel)} names no muscle. To use it, give "
+                f"The EMG in {describe_channel(guess.header, guess.channel)} names no muscle. "
+                "To use it, give "
                 f"{self._option('emg_zygo', Target(guess.header, guess.channel))}, or emg_coru or emg_trap."
             )
 
@@ -131,7 +133,8 @@ class _Mapper:
             places = [describe_channel(target.header, target.channel) for target in targets]
             options = " or ".join(self._option(signal, target) for target in targets[:2])
             self.choice.problems[signal] = (
-                f"{title} could be any of {len(targets)} channels: {_listing(places)}. Choose, as in {options}."
+                f"{title} could be any of {len(targets)} channels: {_listing(places)}. Choose, "
+                f"as in {options}."
             )
             return
         try:
@@ -148,11 +151,9 @@ class _Mapper:
 
     def _why_unmet(self, rule: MapRule) -> str:
         asked = f"{rule.signal}={rule.target}" + (f" on {rule.host}" if rule.host else "")
-        if rule.host and find_targets(rule.target, self._usable):
-            if not find_targets(
-                rule.target, [header for header in self._usable if _is_on_host(header, rule)]
-            ):
-                return f"{asked} is not there, though another host has such a channel. Check the host's name."
+        on_host = [header for header in self._usable if _is_on_host(header, rule)]
+        if find_targets(rule.target, self._usable) and not find_targets(rule.target, on_host):
+            return f"{asked} is not there, though another host has such a channel. Check the host's name."
         for header, _, _ in find_targets(rule.target, self._headers)[:1]:
             held = "text" if header.role == Role.DATA else f"Affectscope's own {header.role} data"
             return f"{asked} cannot be: {header.name!r} holds {held}. Name a channel that was measured."

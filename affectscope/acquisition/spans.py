@@ -23,6 +23,7 @@ class SurveyedRecording(Recording):
     """A recording that was read through once."""
 
     spans: Mapping[int, Span] = field(default_factory=dict)  # of the streams that have samples
+    date: str = ""  # when it began, as its recorder wrote that
     clock: int = 0  # that of `start_s` and `end_s`
 
     def on_clock(self, clock: int) -> "SurveyedRecording":
@@ -60,7 +61,8 @@ def map_recording(recording: Recording, rules: Iterable[MapRule]) -> tuple[Recor
         return recording, choice
     choice.warnings.append(
         f"Left out, because their stamps are on another clock than the rest: "
-        f"{', '.join(names[stream_id] for stream_id in sorted(apart))}. Make their senders stamp with LSL's clock."
+        f"{', '.join(names[stream_id] for stream_id in sorted(apart))}. "
+        "Make their senders stamp with LSL's clock."
     )
     read_all = recording.messages
 
@@ -83,14 +85,17 @@ def _refuse_unaligned(
         span = spans[source.stream_id]
         apart_s = max(span.first_s - lead.last_s, lead.first_s - span.last_s)
         cause = (
-            f"{SIGNALS[signal].title} in {names[source.stream_id]} does not overlap {names[leading]} in time: "
+            f"{SIGNALS[signal].title} in {names[source.stream_id]} does not overlap {names[leading]} "
+            "in time: "
             f"their stamps lie {apart_s:.0f} s apart"
         )
         if span.clock != lead.clock:
             del choice.sources[signal]
             choice.problems[signal] = (
-                f"{cause}, so they are on different clocks, such as Unix time and LSL's, and cannot be aligned. "
-                "Make both senders stamp with LSL's clock. To use this one alone, --map the other signals to none."
+                f"{cause}, so they are on different clocks, such as Unix time and LSL's, "
+                "and cannot be aligned. "
+                "Make both senders stamp with LSL's clock. To use this one alone, "
+                "--map the other signals to none."
             )
         elif apart_s > 0 and span.samples > 1:
             choice.warnings.append(f"{cause}. Check that both senders stamp with LSL's clock.")

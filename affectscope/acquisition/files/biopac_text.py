@@ -33,7 +33,8 @@ def open_biopac_text(head: Head) -> Recording:
     length = float(interval[1].replace(",", "."))
     if not count or not length or first_line >= len(lines):
         raise AffectscopeError(
-            f"{head.path} starts like a BIOPAC text export, but its interval or list of channels is not whole. "
+            f"{head.path} starts like a BIOPAC text export, "
+            "but its interval or list of channels is not whole. "
             "Export it again, or open the .acq file."
         )
     texts = [line.strip('",; \t') for line in lines[count_line + 1 : first_line]]

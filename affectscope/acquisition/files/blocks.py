@@ -117,6 +117,7 @@ def _fault(layout: Layout, text_columns: Collection[int]) -> AffectscopeError:
             if not is_fine and column not in text_columns:
                 return AffectscopeError(
                     f"{where}: {cell[:40]!r} in column {layout.columns[column].label or column + 1} is not a "
-                    "number like those above it. Correct it or empty the cell, and use no thousands separators."
+                    "number like those above it. Correct it or empty the cell, "
+                    "and use no thousands separators."
                 )
     return AffectscopeError(f"{layout.path} cannot be read as a table. Check its quotes and separators.")

@@ -53,7 +53,8 @@ def _leading_number(head: Head, line: int) -> float:
         return datetime.fromisoformat(text.partition(",")[0]).replace(tzinfo=UTC).timestamp()
     except ValueError as error:
         raise AffectscopeError(
-            f"{head.path}, line {line + 1}: {text[:40]!r} is not the time or rate that an E4 export has there. "
+            f"{head.path}, line {line + 1}: "
+            f"{text[:40]!r} is not the time or rate that an E4 export has there. "
             "Export the session again."
         ) from error
 

@@ -166,5 +166,6 @@ def _refuse_untimed(
         has_values |= np.isfinite(frame[str(at)].to_numpy())
     if len(untimed := np.flatnonzero(has_values & ~has_time)):
         raise AffectscopeError(
-            f"{path}: row {rows + untimed[0] + 1} of the data has values but no time. Fill it in, or delete it."
+            f"{path}: row {rows + untimed[0] + 1} of the data has values but no time. Fill it in, "
+            "or delete it."
         )

@@ -92,7 +92,7 @@ def find_timing(layout: Layout, rate_hz: float | None, time_unit: str | None) ->
         remark = f"The column {label!r} is in {unit}, so --time-unit {time_unit} was not used."
     unit = unit or time_unit or _unit_by_rate(step, rate_hz)
     if not unit and rate_hz is not None:
-        remark = f"The column {label!r} fits --rate {rate_hz:g} in no unit, so the rows were taken as evenly spaced."
+        remark = f"The column {label!r} fits --rate {rate_hz:g} in no unit, so it was not used."
         return Timing(check_rate(layout, rate_hz), remark=remark)
     if not unit:
         unit = _evident_unit(layout, label, times[0], step)

@@ -1,5 +1,6 @@
 """Turns messages into the bytes of an XDF file. It does no input or output itself."""
 
+import html
 import math
 import struct
 from dataclasses import dataclass, field
@@ -40,12 +41,15 @@ class _Stream:
 class XdfEncoder:
     """Every stamp and value is stored as it came, and reading the file gives the messages back in order."""
 
-    def __init__(self, is_dated: bool = True) -> None:
+    def __init__(self, date: str | None = None) -> None:
+        """`date` says when the recording began: now by default, and nothing if it is empty."""
         self._streams: dict[int, _Stream] = {}
         self._parts: list[bytes | memoryview] = [xdf.MAGIC]
         self._now_s = 0.0  # stamps the log's messages that have no time of their own
         self._is_boundary_due = False
-        date = f"<datetime>{datetime.now().astimezone():%Y-%m-%dT%H:%M:%S%z}</datetime>" if is_dated else ""
+        if date is None:
+            date = f"{datetime.now().astimezone():%Y-%m-%dT%H:%M:%S%z}"
+        date = date and f"<datetime>{html.escape(date)}</datetime>"
         self._write(
             xdf.FILE_HEADER,
             f'<?xml version="1.0"?><info><version>1.0</version>{date}<affectscope>'

@@ -46,6 +46,7 @@ def open_xdf(path: Path) -> Recording:
         next((str(name) for name in reversed(names) if name), ""),
         tuple(survey.warnings),
         spans,
+        survey.date,
     )
     return recording.on_clock(0)
 

@@ -73,6 +73,7 @@ class Survey:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.is_ours = False  # the order of its chunks is the order in which a session processed them
+        self.date = ""
         self.extents: dict[int, Extent] = {}
         self.log: list[LogEntry] = []
         self.assignments: list[Assign] = []
@@ -147,7 +148,7 @@ class Survey:
         version = root.findtext(xdf.VERSION_PATH)
         if version not in (None, str(xdf.FORMAT_VERSION)):
             raise AffectscopeError(f"{self.path} was written by a newer Affectscope. Upgrade to read it.")
-        self.is_ours = version is not None
+        self.is_ours, self.date = version is not None, root.findtext("datetime", "").strip()
 
     def _read_stream_header(self, stream_id: int, text: str, walk: Walk) -> None:
         if stream_id in self._refused:

@@ -1,0 +1,45 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from affectscope.cli import options as shared
+from affectscope.cli.file_options import file_options, open_job
+
+if TYPE_CHECKING:
+    from affectscope.offline.options import Options
+
+
+@click.command()
+@click.argument("file", metavar="IN", type=shared.PATH)
+@click.argument("out", metavar="OUT", type=shared.PATH)
+@click.option(
+    "--anonymise", "--anonymize", is_flag=True, help="Strip host names, serials and network addresses."
+)
+@click.option("--participant", metavar="NAME", help="For XDF and a BIDS folder: whose recording it is.")
+@click.option("--task", default="affect", show_default=True, help="For a BIDS folder: the task's label.")
+@click.option(
+    "--by", type=click.Choice(["window", "trial"]), default="window", help="For ARFF: what makes a row."
+)
+@shared.overwrite_option
+@file_options
+def convert(
+    file: Path,
+    out: Path,
+    anonymise: bool,
+    participant: str | None,
+    task: str,
+    by: str,
+    overwrite: bool,
+    options: "Options",
+) -> None:
+    """Write a recording in another format, or repair a cut XDF file.
+
+    OUT's name chooses the format: F.xdf, F.xdf.gz, F.csv, F.tsv, F.arff, F_physio.tsv.gz for BIDS
+    files, or a folder for a BIDS data set.
+    """
+    from affectscope.offline.convert import Conversion
+
+    conversion = Conversion(file, out, overwrite, anonymise, participant, task, by)
+    for path in conversion.write(open_job(file, options)):
+        shared.warn(f"Wrote {path}.")

@@ -1,0 +1,32 @@
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from affectscope.cli import options as shared
+from affectscope.cli.file_options import file_options
+
+if TYPE_CHECKING:
+    from affectscope.offline.options import Options
+
+
+@click.command()
+@click.argument("file", type=shared.PATH)
+@shared.json_option
+@file_options
+def info(file: Path, as_json: bool, options: "Options") -> None:
+    """Describe a recording or a model file.
+
+    Lists a recording's streams, rates, gaps, mapping and trials.
+    """
+    from affectscope.models.model_file import describe_model_file, is_model_file, model_file_text
+    from affectscope.offline.job import Job
+    from affectscope.offline.summary import summarise_recording
+    from affectscope.ui.summary_text import summary_text
+
+    if is_model_file(file):
+        click.echo(json.dumps(describe_model_file(file), indent=2) if as_json else model_file_text(file))
+        return
+    summary = summarise_recording(Job(file, options))
+    click.echo(json.dumps(summary, indent=2) if as_json else summary_text(summary))

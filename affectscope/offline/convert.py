@@ -1,0 +1,109 @@
+"""Writes a recording in the format that the output's name asks for."""
+
+import copy
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from affectscope.acquisition.anonymise import anonymised
+from affectscope.acquisition.compressed import binary_output
+from affectscope.acquisition.files import open_recording
+from affectscope.acquisition.recording import Recording
+from affectscope.acquisition.spans import SurveyedRecording
+from affectscope.acquisition.xdf.encode import XdfEncoder
+from affectscope.errors import AffectscopeError
+from affectscope.offline.job import Job
+from affectscope.output_files import check_output
+from affectscope.stream.messages import Assign, LogEntry, Message, Source, StreamHeader
+
+_FORMATS = {
+    **dict.fromkeys((".xdf", ".xdf.gz", ".xdfz"), "xdf"),
+    "_physio.tsv.gz": "bids",
+    **dict.fromkeys((".csv", ".tsv"), "table"),
+    ".arff": "arff",
+}
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """Making one checks the output's name, before any work is done."""
+
+    source: Path
+    out: Path
+    overwrite: bool = False
+    anonymise: bool = False
+    participant: str | None = None
+    task: str = "affect"
+    arff_rows: str = "window"
+
+    def __post_init__(self) -> None:
+        if self.format != "bids folder":
+            check_output(self.out, self.overwrite, inputs=[self.source])
+
+    @property
+    def format(self) -> str:
+        for ending, name in _FORMATS.items():
+            if self.out.name.lower().endswith(ending):
+                return name
+        if self.out.is_dir() or not (self.out.suffix or self.out.exists()):
+            return "bids folder"
+        raise AffectscopeError(
+            f"The name {self.out.name} asks for no format that can be written. End it in "
+            f"{', '.join(_FORMATS)}, or name a folder for a BIDS data set."
+        )
+
+    def write(self, job: Job) -> list[Path]:
+        """Return the files that were written."""
+        if self.format == "xdf":
+            self._write_xdf(job)
+            return [self.out]
+        if self.anonymise:
+            job = copy.copy(job)
+            job.recording = anonymised(job.recording)
+        if self.format == "arff":
+            from affectscope.offline.cluster_input import convert_to_arff
+
+            convert_to_arff(job, self.out, self.arff_rows, self.overwrite)
+            return [self.out]
+        if self.format == "table":
+            from affectscope.offline.convert_table import write_tables
+
+            return write_tables(job, self.out, self.overwrite)
+
+        from affectscope.offline.convert_bids import write_data_set, write_run
+
+        if self.format == "bids":
+            return write_run(job, self.out, self.overwrite)
+        participant = self.participant or job.recording.participant
+        return write_data_set(job, self.out, participant, self.task, self.overwrite)
+
+    def _write_xdf(self, job: Job) -> None:
+        # The job's own recording lacks the streams on other clocks.
+        recording = open_recording(self.source, job.options.rate_hz, job.options.time_unit)
+        # Names that are stripped may be the very ones that mapped a channel.
+        kept = {rule.signal for rule in job.options.map_rules}
+        if self.anonymise:
+            kept |= job.sources.keys() - {entry.signal for entry in recording.assignments}
+            recording = anonymised(recording)
+        participant = self.participant or ("" if recording.log else recording.participant)
+        encoder = XdfEncoder(recording.date if isinstance(recording, SurveyedRecording) else "")
+        with binary_output(self.out, self.overwrite) as file:
+            for message in _remapped(recording, {signal: job.sources.get(signal) for signal in sorted(kept)}):
+                encoder.add(message)
+                file.write(encoder.take())
+            if participant:
+                encoder.add(LogEntry(recording.start_s, "participant", {"participant": participant}))
+            file.write(encoder.finish())
+
+
+def _remapped(recording: Recording, sources: Mapping[str, Source | None]) -> Iterator[Message]:
+    """The messages, with these sources in place of any that a session chose for the same signals."""
+    for message in recording.messages():
+        if not (isinstance(message, Assign) and message.signal in sources):
+            yield message
+        if isinstance(message, StreamHeader):
+            yield from (
+                Assign(signal, source)
+                for signal, source in sources.items()
+                if source and source.stream_id == message.id
+            )

@@ -1,0 +1,90 @@
+"""A recording as CSV or TSV: one table to work with, and beside it whatever that table cannot hold."""
+
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from affectscope.offline.convert_sheets import Column, Sheet, make_sheets, rows_of
+from affectscope.offline.job import Job
+from affectscope.offline.result_tables import time_column, with_origin
+from affectscope.offline.tables import Table, write_table
+from affectscope.output_files import check_output
+from affectscope.stream.arrays import Floats
+from affectscope.stream.grid import SAME_TIME_S
+from affectscope.stream.signals import RATINGS
+from affectscope.stream.trials import Trial
+
+
+def write_tables(job: Job, out: Path, overwrite: bool) -> list[Path]:
+    main, *others = make_sheets(job)
+    tables = {out: _rows(job, {**main.columns, **_slower_signals(main, others)}, job.trials)}
+    for sheet in others:
+        tables[out.with_stem(f"{out.stem}_{sheet.name}")] = _rows(job, sheet.columns, ())
+    if job.markers:
+        tables[out.with_stem(f"{out.stem}_markers")] = iter([_markers(job)])
+    for path in tables:
+        check_output(path, overwrite, inputs=[job.recording.path])
+    for path, parts in tables.items():
+        write_table(path, parts, overwrite)
+    return list(tables)
+
+
+def _slower_signals(main: Sheet, others: Sequence[Sheet]) -> dict[str, Column]:
+    """Taking every nth sample of a faster signal would alias it."""
+    return {
+        name: column
+        for sheet in others
+        for name, column in sheet.columns.items()
+        if column.signal in RATINGS or (column.signal and not sheet.stats.rate_hz > 1.01 * main.stats.rate_hz)
+    }
+
+
+def _rows(job: Job, columns: Mapping[str, Column], trials: Sequence[Trial]) -> Iterator[Table]:
+    # Signals are in their standard units, so their bare names say all.
+    titles = {
+        name: f"{name} ({column.unit})" if column.unit and not column.signal else name
+        for name, column in columns.items()
+    }
+    waiting = deque(trials)
+    for times_s, values in rows_of(job, columns):
+        table = {"time_s": time_column(job, times_s), **{titles[name]: values[name] for name in columns}}
+        yield with_origin(job, table | _trial_columns(times_s, waiting) if trials else table)
+
+
+def _trial_columns(times_s: Floats, waiting: deque[Trial]) -> dict[str, Any]:
+    """Each trial stands in the first free row at or after its onset."""
+    rows: list[int] = []
+    begun: list[Trial] = []
+    while waiting:
+        row = max(
+            int(np.searchsorted(times_s, waiting[0].onset_s - SAME_TIME_S)), rows[-1] + 1 if rows else 0
+        )
+        if row >= len(times_s):
+            break
+        rows.append(row)
+        begun.append(waiting.popleft())
+    cells = {
+        "stimulus": pl.Series([trial.stimulus for trial in begun], dtype=pl.String),
+        "condition": pl.Series([trial.condition for trial in begun], dtype=pl.String),
+        "duration_s": pl.Series(
+            [round(trial.end_s - times_s[row], 6) for row, trial in zip(rows, begun, strict=True)],
+            dtype=pl.Float64,
+        ),
+    }
+    return {
+        name: filled.clear(len(times_s)).scatter(rows, filled) if rows else filled.clear(len(times_s))
+        for name, filled in cells.items()
+    }
+
+
+def _markers(job: Job) -> Table:
+    table = {
+        "time_s": time_column(job, np.array([marker.time_s for marker in job.markers])),
+        "stream": [marker.stream for marker in job.markers],
+        "marker": [marker.text for marker in job.markers],
+    }
+    return with_origin(job, table)
