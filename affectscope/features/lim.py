@@ -52,7 +52,7 @@ class ScrSettings:
         if not 0 <= self.latency_s[0] < self.latency_s[1] < self.epoch_s <= LONGEST_EPOCH_S:
             raise AffectscopeError(
                 f"Latencies of {self.latency_s[0]:g} to {self.latency_s[1]:g} s do not go with an epoch of "
-                f"{self.epoch_s:g} s. They must rise, and end inside an epoch of at most {LONGEST_EPOCH_S:g} s."
+                f"{self.epoch_s:g} s. They must rise, inside an epoch of at most {LONGEST_EPOCH_S:g} s."
             )
 
 

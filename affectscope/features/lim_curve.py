@@ -5,6 +5,7 @@ SC(t) = tonic + tail·exp(-t/decay) + Σ gain·exp(-u/decay) / (1 + (u/rise)^-2)
 
 import functools
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -129,7 +130,7 @@ def _has_distinct_responses(solution: _Solution, end_s: float, smallest_us: floa
     curve = _curve(solution.point)
     onsets_s = [response.onset_s for response in curve.responses]
     return all(curve.height_us(response, end_s) >= smallest_us for response in curve.responses) and all(
-        later - earlier >= CLOSEST_ONSETS_S for earlier, later in zip(onsets_s, onsets_s[1:], strict=False)
+        later - earlier >= CLOSEST_ONSETS_S for earlier, later in pairwise(onsets_s)
     )
 
 

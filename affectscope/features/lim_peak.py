@@ -51,7 +51,7 @@ def _first_rise(
         elif has_ended or values_us[sample] <= max(values_us[trough], values_us[peak] - least_us / 2):
             amplitude_us = values_us[peak] - values_us[trough]
             if amplitude_us >= least_us:
-                # On a level stretch the lowest sample falls anywhere, so the rise starts where it leaves that.
+                # On a level stretch the lowest sample falls anywhere, so start where the rise leaves it.
                 start = peak
                 while values_us[start] > values_us[trough] + max(0.01 * amplitude_us, noise_us):
                     start -= 1

@@ -5,6 +5,7 @@ delayed nor smoothed into each other, so that onsets and standard errors need no
 """
 
 import math
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
@@ -85,13 +86,9 @@ class Conductance:
 
 
 def _between(pieces: deque[Floats], start_s: float, end_s: float, width: int) -> Floats:
-    parts = []
-    for piece in reversed(pieces):
-        if piece[-1, 0] < start_s:
-            break
-        if piece[0, 0] < end_s:
-            parts.append(piece)
-    rows = np.concatenate([np.empty((0, width)), *parts[::-1]])
+    first = bisect_left(pieces, start_s, key=lambda piece: piece[-1, 0])
+    stop = bisect_left(pieces, end_s, key=lambda piece: piece[0, 0])
+    rows = np.concatenate([np.empty((0, width)), *(pieces[at] for at in range(first, stop))])
     return rows[(rows[:, 0] >= start_s) & (rows[:, 0] < end_s)]
 
 
@@ -176,7 +173,7 @@ def fitted_curve(entry: dict[str, Any]) -> tuple[Floats, Floats] | None:
 
 
 def warm_up() -> None:
-    """Compile the kernels before data flows: compiling holds the interpreter's lock, which fitting does not."""
+    """Compile the kernels before data flows: unlike fitting, compiling holds up other threads."""
     times_s = np.arange(0.0, 10.0, FRAME_S)
     values_us = LimCurve(5.0, 0.1, 1.0, 3.0, (Response(2.0, 1.0),)).at(times_s)
     _bin_means(Conductance()._bin, times_s, values_us)

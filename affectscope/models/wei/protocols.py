@@ -137,8 +137,8 @@ def _check(inputs: Floats, ratings: Floats, conditions: np.ndarray, stimuli: np.
         raise AffectscopeError("Some inputs or ratings are missing. Leave those rows out.")
     if rows < FEWEST_RATED_ROWS or len(set(stimuli)) < FEWEST_STIMULI:
         raise AffectscopeError(
-            f"The regression needs {FEWEST_RATED_ROWS} fitted and rated rows from {FEWEST_STIMULI} stimuli or "
-            f"more, and has {rows} from {len(set(stimuli))}. Add trials or recordings."
+            f"The regression needs {FEWEST_RATED_ROWS} fitted and rated rows from {FEWEST_STIMULI} stimuli, "
+            f"and has {rows} from {len(set(stimuli))}. Add trials or recordings."
         )
     name, count = Counter(conditions.tolist()).most_common()[-1]
     if count < FEWEST_ROWS:

@@ -1,0 +1,154 @@
+"""A cross-validated random forest, beside the majority class."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import RandomForestClassifier
+
+from affectscope.errors import AffectscopeError
+from affectscope.models.clustering.agreement import agreement, majority_agreement
+from affectscope.models.clustering.columns import (
+    as_names,
+    find_column,
+    is_simulated,
+    kind_of,
+    person_column,
+    prepare,
+)
+
+TREES = 200
+FOLDS = 5
+MOST_ROWS_A_TREE = 5_000
+RESAMPLES = 2000
+FEWEST_RESAMPLED = 5
+INDEPENDENT = "none"  # as `group`: every row stands alone
+
+
+@dataclass(frozen=True)
+class Classification:
+    summary: dict[str, Any]
+    assignments: pd.DataFrame  # the table, with each row's fold and the class predicted when it was left out
+
+
+def classify_rows(
+    table: pd.DataFrame,
+    label: str,
+    *,
+    columns: Collection[str] = (),
+    ignore: Collection[str] = (),
+    per_person: bool = False,
+    group: str | None = None,
+    folds: int = FOLDS,
+    seed: int = 0,
+) -> Classification:
+    """Rows that share their `group` stay in one fold. By default that is the column that names the person."""
+    table = table.reset_index(drop=True).rename(columns=str)
+    group = _group_column(table, group)
+    prepared = prepare(table, label, columns, [*ignore, *([group] if group else [])], per_person)
+    notes = list(prepared.notes)
+    rows = np.flatnonzero(prepared.truth >= 0)
+    truth = prepared.truth[rows]
+    inputs = np.hstack([prepared.numbers.to_numpy(np.float32), prepared.indicators.to_numpy(np.float32)])[
+        rows
+    ]
+    if missing := int(np.isnan(inputs).sum()):
+        notes.append(f"{missing} numbers are missing; each split learns which way to send those.")
+    units = _units(table, group, rows) if group else np.arange(len(rows))
+    fold_of = _deal(units, truth, folds, seed)
+    notes += _unlearnable(prepared.classes, truth, fold_of)
+
+    predicted, importances = np.empty_like(truth), []
+    for fold in np.unique(fold_of):
+        test = fold_of == fold
+        most = min(int((~test).sum()), MOST_ROWS_A_TREE)
+        forest = RandomForestClassifier(
+            TREES, max_samples=most, random_state=seed, n_jobs=-1 if most > 1000 else 1
+        )
+        predicted[test] = forest.fit(inputs[~test], truth[~test]).set_params(n_jobs=1).predict(inputs[test])
+        importances.append(forest.feature_importances_)
+    importance = dict(zip(prepared.inputs, np.mean(importances, axis=0).tolist(), strict=True))
+    majority = majority_agreement(truth, prepared.classes)
+    gains = (predicted == truth).astype(int) - (truth == prepared.classes.index(majority["class"]))
+    summary = {
+        "rows": len(rows),
+        "simulated": is_simulated(table),
+        "inputs": prepared.inputs,
+        "label": prepared.label,
+        "classes": prepared.classes,
+        "seed": seed,
+        "folds": len(importances),
+        "folds_by": group,
+        "groups": int(units.max() + 1) if group else None,
+        "forest": agreement(predicted, truth, prepared.classes),
+        "majority": majority,
+        "gain_interval": _interval(gains, units, seed),
+        "importance": dict(sorted(importance.items(), key=lambda pair: -pair[1])),
+        "notes": notes,
+    }
+    assignments = table.assign(
+        fold=pd.Series(fold_of + 1, rows, "Int64"),
+        predicted_class=pd.Series(pd.Categorical.from_codes(predicted, prepared.classes), rows),
+    )
+    return Classification(summary, assignments)
+
+
+def _group_column(table: pd.DataFrame, group: str | None) -> str | None:
+    if group is not None:
+        return None if group.lower() == INDEPENDENT else find_column(table, group)
+    if person := person_column(table):
+        return person
+    if signs := [name for name in table if kind_of(name) == "time" or name.lower() in ("file", "trial")]:
+        raise AffectscopeError(
+            f"The column {signs[0]} suggests rows from recordings, but nothing says whose they are, and a "
+            "person's rows in two folds would flatter the forest. Add a column participant, name the column "
+            f"to fold by with --group, or give --group {INDEPENDENT} if every row stands alone."
+        )
+    # Only an identifier that repeats ties rows together.
+    ids = (name for name in table if name.lower() == "id" and table[name].dropna().duplicated().any())
+    return next(ids, None)
+
+
+def _units(table: pd.DataFrame, group: str, rows: np.ndarray) -> np.ndarray:
+    codes = as_names(table[group]).cat.codes.to_numpy()[rows]
+    if (codes < 0).any():
+        raise AffectscopeError(f"Row {rows[codes < 0][0] + 1} has no {group}, so it has no fold. Fill it in.")
+    units = np.unique(codes, return_inverse=True)[1]
+    if units.max() == 0:
+        raise AffectscopeError(
+            f"All rows have the same {group}, so none can be left out. Add other people's recordings, "
+            "or give --group trial for a score that holds for this person alone."
+        )
+    return units
+
+
+def _deal(units: np.ndarray, truth: np.ndarray, folds: int, seed: int) -> np.ndarray:
+    """Each row's fold. Units are dealt in turn, class by class, to spread each class over the folds."""
+    counts = np.zeros((units.max() + 1, truth.max() + 1), np.int32)
+    np.add.at(counts, (units, truth), 1)
+    order = np.lexsort([np.random.default_rng(seed).permutation(len(counts)), counts.argmax(axis=1)])
+    return (np.argsort(order) % folds)[units]
+
+
+def _unlearnable(classes: list[str], truth: np.ndarray, fold_of: np.ndarray) -> list[str]:
+    alone = [name for at, name in enumerate(classes) if len(np.unique(fold_of[truth == at])) == 1]
+    if len(alone) == len(classes):
+        raise AffectscopeError(
+            "Each class lies in a single fold, so none can be both learnt and tested. "
+            "Add people or trials, or choose another --label."
+        )
+    return (
+        [f"These classes lie in a single fold, and cannot be got right: {', '.join(alone)}."] if alone else []
+    )
+
+
+def _interval(gains: np.ndarray, units: np.ndarray, seed: int) -> list[float] | None:
+    """95% of the accuracy gained over the majority class, from resampling whole units."""
+    pairs = np.column_stack([np.bincount(units, gains), np.bincount(units)])
+    if len(pairs) < FEWEST_RESAMPLED:
+        return None
+    kinds, counts = np.unique(pairs, axis=0, return_counts=True)
+    totals = np.random.default_rng(seed).multinomial(len(pairs), counts / len(pairs), RESAMPLES) @ kinds
+    return np.quantile(totals[:, 0] / totals[:, 1], [0.025, 0.975]).tolist()

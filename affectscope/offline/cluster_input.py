@@ -1,0 +1,131 @@
+"""The rows that `cluster` and `classify` work on: a table as it is, or recordings as windows or trials."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+
+from affectscope.acquisition.arff import read_arff, write_arff
+from affectscope.acquisition.files.small_table import read_small_table
+from affectscope.errors import AffectscopeError
+from affectscope.models.clustering.columns import quadrants
+from affectscope.models.clustering.people import PERSON_COLUMNS
+from affectscope.offline.job import Job
+from affectscope.offline.manifest import Entry, find_entries
+from affectscope.offline.options import Options
+from affectscope.offline.result_tables import with_origin
+from affectscope.offline.scr_ratings import joystick_means
+from affectscope.offline.trial_table import trial_features
+from affectscope.stream.signals import PHYSIOLOGY, RATINGS
+
+_TRIAL_LABELS = (None, "stimulus", "condition", "quadrant", "participant", "visit", "group")
+# Columns that give away a table of results, which is not to be processed again as a recording.
+_RESULT_ENDINGS = ("_quality", "_usable_share", "gain_us", *PERSON_COLUMNS)
+
+
+@dataclass(frozen=True)
+class RowOptions:
+    """Without `by`, a table gives its rows and a recording its windows."""
+
+    by: Literal["row", "window", "trial"] | None = None
+    window_s: float = 10.0
+    include_rest: bool = False
+
+
+def load_rows(
+    paths: Sequence[Path],
+    label: str | None = None,
+    rows: RowOptions | None = None,
+    options: Options | None = None,
+    manifest_path: Path | None = None,
+    needs_people: bool = False,
+    warn: Callable[[str], None] = lambda _: None,
+) -> pd.DataFrame:
+    """`label` only helps to tell a CSV table from a CSV recording."""
+    rows, options = rows or RowOptions(), options or Options()
+    for path in paths:
+        if not path.exists():
+            raise AffectscopeError(f"{path} does not exist. Check the name and the folder.")
+    is_table = rows.by == "row" or all(_is_table(path, label, rows, options) for path in paths)
+    if paths and is_table and not manifest_path:
+        table = _join([_read_table(path) for path in paths], paths)
+    else:
+        entries, excluded = find_entries(paths, manifest_path)
+        for entry in excluded:
+            warn(f"{entry.path.name}: excluded by the manifest ({entry.exclusion}).")
+        parts = []
+        for entry in entries:
+            job = Job(entry.path, options)
+            entry.whose(job.recording, required=needs_people and len(entries) > 1)
+            parts.append(_recording_rows(entry, job, rows))
+            for remark in (*job.remarks, *job.quality_remarks()):
+                warn(f"{entry.path.name}: {remark}")
+        table = pd.concat(parts, ignore_index=True)
+    return _without_rest(table, rows.include_rest, warn)
+
+
+def convert_to_arff(
+    job: Job, out: Path, by: Literal["window", "trial"] = "window", overwrite: bool = False
+) -> int:
+    """Write feature windows or trials, with the condition last, where Weka expects the class."""
+    table = _recording_rows(Entry(job.recording.path), job, RowOptions(by)).drop(columns="file")
+    table = table[table["role"] != "lead-in"].dropna(axis="columns", how="all")
+    if RATINGS.keys() <= set(table):
+        table["quadrant"] = quadrants(table[list(RATINGS)].to_numpy())
+    table["condition"] = table.pop("condition")
+    write_arff(out, table, job.recording.path.stem, overwrite)
+    return len(table)
+
+
+def _is_table(path: Path, label: str | None, rows: RowOptions, options: Options) -> bool:
+    if path.suffix.lower() == ".arff":
+        return True
+    is_text = path.is_file() and path.name.lower().removesuffix(".gz").endswith((".csv", ".tsv", ".txt"))
+    if rows.by or options.rate_hz or options.map_rules or not is_text:
+        return False
+    if (label and label.lower()) not in _TRIAL_LABELS:
+        return True
+    try:
+        job = Job(path, options)
+    except AffectscopeError:
+        return True
+    names = [channel.label.lower() for stream in job.recording.streams for channel in stream.channels]
+    return not job.signals or any(name.endswith(_RESULT_ENDINGS) for name in names)
+
+
+def _read_table(path: Path) -> pd.DataFrame:
+    return read_arff(path) if path.suffix.lower() == ".arff" else read_small_table(path)
+
+
+def _join(tables: Sequence[pd.DataFrame], paths: Sequence[Path]) -> pd.DataFrame:
+    if len(tables) == 1:
+        return tables[0]
+    named = [
+        table if "file" in table else table.assign(file=str(path))
+        for table, path in zip(tables, paths, strict=True)
+    ]
+    return pd.concat(named, ignore_index=True)
+
+
+def _recording_rows(entry: Entry, job: Job, rows: RowOptions) -> pd.DataFrame:
+    job.require_any(PHYSIOLOGY)
+    features = trial_features(job, window_s=None if rows.by == "trial" else rows.window_s)
+    labels = {"file": str(entry.path), "participant": entry.whose(job.recording), **entry.labels}
+    table = pd.DataFrame(labels | with_origin(job, features))
+    if RATINGS.keys() <= job.sources.keys():
+        starts_s = table["onset_s"] + job.recording.start_s
+        table[list(RATINGS)] = joystick_means(job, zip(starts_s, starts_s + table["duration_s"], strict=True))
+    return table
+
+
+def _without_rest(table: pd.DataFrame, include_rest: bool, warn: Callable[[str], None]) -> pd.DataFrame:
+    if not {"role", "onset_s"} <= set(table):
+        return table
+    is_left_out = table["role"].isin(["lead-in", "practice", *(() if include_rest else ("rest", "baseline"))])
+    if is_left_out.any():
+        roles = ", ".join(table["role"][is_left_out].unique())
+        remedy = "" if include_rest else " --include-rest keeps rest and baseline."
+        warn(f"Left out {is_left_out.sum()} of {len(table)} rows: {roles}.{remedy}")
+    return table[~is_left_out].reset_index(drop=True)

@@ -1,0 +1,101 @@
+"""Rows of fits that are not a recording's own trials: averages over people, and tables read back."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from affectscope.acquisition.files.small_table import read_small_table
+from affectscope.errors import AffectscopeError
+from affectscope.features.lim import PARAMETERS, Outcome, ScrSettings
+from affectscope.models.wei.protocols import TWO_INPUTS
+from affectscope.offline.scr_ratings import name_key
+from affectscope.offline.scr_trials import REJECTED, Fitted
+from affectscope.pipeline.epochs import Epoch, fit_epoch
+from affectscope.stream.arrays import Floats
+from affectscope.stream.signals import RATING_HIGHEST, RATING_LOWEST, RATINGS
+
+_TEXT_COLUMNS = ("file", "participant", "visit", "group", "stimulus", "condition", "outcome", "reason")
+
+
+def average_by_stimulus(fits: Sequence[Fitted], settings: ScrSettings) -> list[Fitted]:
+    """Fit each stimulus's mean epoch. People count equally, and trials without a response count too."""
+    groups: dict[str, list[Fitted]] = defaultdict(list)
+    for each in fits:
+        groups[name_key(each.row["stimulus"])].append(each)
+    averages = [_average(group, settings) for group in groups.values()]
+    return sorted(averages, key=lambda each: (each.row["condition"], each.row["stimulus"].zfill(20)))
+
+
+def _mean_over_people(trials: Sequence[Fitted], values: Sequence[Any]) -> Floats:
+    by_person = defaultdict(list)
+    for each, value in zip(trials, values, strict=True):
+        by_person[each.row["participant"] or each.row["file"]].append(value)
+    return np.mean([np.mean(own, axis=0) for own in by_person.values()], axis=0)
+
+
+def _average(group: Sequence[Fitted], settings: ScrSettings) -> Fitted:
+    first = group[0]
+    if len(conditions := {name_key(each.row["condition"]) for each in group}) > 1:
+        raise AffectscopeError(
+            f"Stimulus {first.row['stimulus']!r} is in {len(conditions)} conditions, so its trials cannot be "
+            "averaged. Name each stimulus by what was shown, not by its place in the order."
+        )
+    usable = [
+        each for each in group if each.fit.outcome != Outcome.BAD_SIGNAL and each.fit.reason != REJECTED
+    ]
+    epoch = Epoch(first.epoch.trial, np.empty(0), np.empty(0), "no trial has a usable signal")
+    if usable:
+        times_s = max((each.epoch.times_s for each in usable), key=len)
+        curves = [np.interp(times_s, each.epoch.times_s, each.epoch.values_us) for each in usable]
+        next_s = min(each.epoch.next_stimulus_s for each in usable)
+        epoch = Epoch(first.epoch.trial, times_s, _mean_over_people(usable, curves), "", next_s)
+    fit = fit_epoch(epoch, settings)
+    row = {
+        "stimulus": first.row["stimulus"],
+        "condition": first.row["condition"],
+        "people": len({each.row["participant"] or each.row["file"] for each in usable}),
+        "trials": len(usable),
+        **fit.row(),
+    }
+    for name in RATINGS:
+        if any(name in each.row for each in group):
+            rated = [each for each in usable if each.row.get(name) is not None]
+            row[name] = float(_mean_over_people(rated, [each.row[name] for each in rated])) if rated else None
+    return Fitted(
+        row | ({"simulated": 1} if any("simulated" in each.row for each in group) else {}), epoch, fit
+    )
+
+
+def is_table_of_fits(path: Path) -> bool:
+    if not path.is_file() or path.suffix.lower() not in (".csv", ".tsv", ".txt"):
+        return False
+    with path.open("rb") as file:
+        return TWO_INPUTS[0].encode() in file.read(4096).lower()
+
+
+def read_fits(path: Path) -> list[dict[str, Any]]:
+    """A table that `scr` wrote, or any with its columns stimulus, condition, gain_us and decay_time_s."""
+    table = read_small_table(path, _TEXT_COLUMNS)
+    for name in ("stimulus", "condition", *TWO_INPUTS):
+        if name not in table or table[name].isna().all():
+            raise AffectscopeError(f"{path} gives no {name}, which a table of fits needs. Add that column.")
+    for name in table.columns.intersection([*PARAMETERS, "amplitude_us", "latency_s", *RATINGS]):
+        if table[name].dtype.kind not in "fiu" or (table[name].abs() > 1e9).any():
+            raise AffectscopeError(f"{path}: the column {name} holds more than ordinary numbers. Correct it.")
+        if name in RATINGS and not table[name].dropna().between(RATING_LOWEST, RATING_HIGHEST).all():
+            raise AffectscopeError(
+                f"{path}: {name} is not on a scale of 1 to 9. "
+                "Move the ratings to their own table, and give that with --ratings and --rating-scale."
+            )
+    rows = table.astype(object).where(table.notna(), None).to_dict("records")
+    for row in rows:
+        row |= {name: row[name] or "" for name in _TEXT_COLUMNS if name in row}
+        is_fitted = all(row[name] is not None for name in TWO_INPUTS)
+        outcome = row.get("outcome") or (Outcome.FITTED if is_fitted else Outcome.NO_RESPONSE)
+        row["outcome"] = outcome.lower()
+        if row["outcome"] not in set(Outcome):
+            raise AffectscopeError(f"{path}: {outcome!r} is no outcome. Write one of: {', '.join(Outcome)}.")
+    return rows
