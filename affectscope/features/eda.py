@@ -51,25 +51,17 @@ class EdaStage:
 
     def process(self, block: Block) -> StageOutput:
         levels = self._decimator.process(block.values, block.frame_ends)
-        rows = np.empty((len(levels), 4))
-        if not self._steps.is_watching:
-            self._decompose(block.frame_times_s, levels, rows)
-            return StageOutput(rows, self._detector.process(block.times_s, block.values))
-
-        first, events, quality = self._steps.watch(block, levels)
-        rows[:first] = np.nan
-        if first < len(levels):
-            if events:
-                self._state["time_s"] = -math.inf
-            self._decompose(block.frame_times_s[first:], levels[first:], rows[first:])
+        was_watching = self._steps.is_watching
+        first, events, quality = self._steps.check(block, levels)
+        if events:
+            self._state["time_s"] = -math.inf
+        rows = _decompose(self._state, self._smoothing, block.frame_times_s, levels, first)
+        if not was_watching:
+            events = self._detector.process(block.times_s, block.values)
+        elif first < len(levels):
             start = block.frame_ends[first] - 1
             events += self._detector.process(block.times_s[start:], block.values[start:])
         return StageOutput(rows, events, quality)
-
-    def _decompose(self, times_s: Floats, levels: Floats, rows: Floats) -> None:
-        if len(levels):
-            _decompose(self._state, self._smoothing, times_s, levels, rows)
-            self._steps.trust(times_s[-1], levels[-1])
 
 
 def _is_step(before_us: float, after_us: float, gap_s: float) -> bool:
@@ -79,9 +71,11 @@ def _is_step(before_us: float, after_us: float, gap_s: float) -> bool:
 
 
 @kernel
-def _decompose(state: State, smoothing: Floats, times_s: Floats, levels: Floats, rows: Floats) -> None:
+def _decompose(state: State, smoothing: Floats, times_s: Floats, levels: Floats, first: int) -> Floats:
     s = state[0]
-    for frame in range(len(levels)):
+    rows = np.empty((len(levels), 4))
+    rows[:first] = math.nan
+    for frame in range(first, len(levels)):
         if s.frames == 0:
             settle(smoothing, levels[frame])
         smooth_us = filter_sample(smoothing, levels[frame])
@@ -98,3 +92,4 @@ def _decompose(state: State, smoothing: Floats, times_s: Floats, levels: Floats,
         rows[frame, 1] = s.tonic_us
         rows[frame, 2] = levels[frame] - s.tonic_us
         rows[frame, 3] = max(driver, 0.0) if s.frames > DRIVER_SETTLES_FRAMES else math.nan
+    return rows

@@ -1,7 +1,7 @@
 """Judges raw samples before any filter sees them.
 
 Each sample is checked for what is impossible at once: a missing value, one out of range, a jump. The
-plausible ones fill quarter-second windows, which show what takes time: flat, clipped, mains, lead off.
+plausible ones fill windows of 0.2 s, which show what takes time: flat, clipped, mains, lead off.
 The kernels share one file because Numba's cache does not notice changes in another.
 """
 
@@ -15,16 +15,17 @@ from affectscope.features.quality import BAD, Quality
 from affectscope.features.stage import SignalInfo
 from affectscope.stream.arrays import Floats, Ints, State, kernel, new_state
 
-WINDOW_S = 0.25
-SPAN = 8  # windows; long enough to hold a heart beat
+WINDOW_S = 0.2  # whole cycles of both 50 and 60 Hz
+SPAN = 10  # windows; long enough to hold a heart beat
 SPANS_KEPT = 11
 HOLD_S = 0.2  # an impossible sample spoils this much more, which joins a train of them into one stretch
 DOUBT_S = 2.0
 LEVEL_MEMORY_S, WAVE_MEMORY_S = 0.025, 0.5  # of the running mean from which a jump is measured
 LOWEST_MAINS_RATE_HZ = 90.0
+NEW_OFFSET_S = 30.0  # a wave that stays far from where it was for this long is taken to belong there
 
 # What is kept of each window, and (LOW and HIGH) of each span.
-LOW, HIGH, MEAN, VARIANCE, MAINS_POWER, STEP_POWER, AT_RAIL = range(7)
+LOW, HIGH, MEAN, VARIANCE, MAINS_POWER, STEP_POWER, AT_RAIL = range(7)  # the steps' power is less mains
 GOOD, SOME_MAINS, SOME_MOVEMENT, SOME_CLIPPING, SOME_DROPOUTS = (int(q) for q in Quality if q < 5)
 MAINS, MOVEMENT, CLIPPED = int(Quality.MAINS), int(Quality.MOVEMENT), int(Quality.CLIPPED)
 OUT_OF_RANGE, FLAT = int(Quality.OUT_OF_RANGE), int(Quality.FLAT)
@@ -49,9 +50,12 @@ class QualityGate:
             mean_step=0.0,  # of the steps that are not zero
             noise_power=0.0,  # of the distance from the running mean
             has_moved=0,
+            lowest_seen=math.inf,
+            highest_seen=-math.inf,
             span_count=0,
-            top=math.nan,  # the extremes of the kept spans, where an amplifier's rails would be
-            bottom=math.nan,
+            most_moves=0.0,  # in a window; few where a device repeats its samples
+            centre=math.nan,  # of a wave
+            away_s=0.0,  # from it
             floor=limits.lowest,
             most_rise=math.inf,
             most_fall=math.inf,
@@ -66,11 +70,15 @@ class QualityGate:
             filled=0,
             distance_power=0.0,
             window_count=0,
+            top=math.nan,  # the extremes of the last span, where an amplifier's rails would be
+            bottom=math.nan,
+            last_change=0.0,  # of a level, from one window to the next
+            shakes=0.0,  # a fading count of its sharp turns
             still_s=0.0,
             still_low=math.nan,
             still_high=math.nan,
         )
-        self._window = np.empty(length)
+        self._window = np.zeros(length)
         self._mains = _mains_basis(length, rate_hz)
         self._history = np.zeros((SPAN + SPANS_KEPT, AT_RAIL + 1))
         self._changes = np.empty((64, 2), np.int64)
@@ -90,13 +98,14 @@ class QualityGate:
 
 
 def _mains_basis(length: int, rate_hz: float) -> Floats:
-    """Four orthonormal columns that span 50 and 60 Hz over a window; zeros for what sampling cannot show."""
-    if rate_hz < LOWEST_MAINS_RATE_HZ:
-        return np.zeros((length, 4))
-    phases = 2 * np.pi * np.outer(np.arange(length) / rate_hz, [50.0, 60.0])
-    waves = np.hstack([np.cos(phases), np.sin(phases)])
-    directions, sizes, _ = np.linalg.svd(waves - waves.mean(axis=0), full_matrices=False)
-    return np.ascontiguousarray(directions * (sizes > 1e-6))
+    """Four orthonormal waves that span 50 and 60 Hz over a window, with the power of their steps below."""
+    basis = np.zeros((length + 1, 4))
+    if rate_hz >= LOWEST_MAINS_RATE_HZ:
+        turns = 2 * np.pi * np.array([50.0, 50.0, 60.0, 60.0]) / rate_hz
+        waves = np.cos(np.outer(np.arange(length), turns) + np.array([0, 1, 0, 1]) * np.pi / 2)
+        directions, sizes = np.linalg.qr(waves - waves.mean(axis=0))
+        basis[:-1], basis[-1] = directions * (np.abs(sizes.diagonal()) > 1e-6), 2 - 2 * np.cos(turns)
+    return basis
 
 
 @kernel
@@ -110,7 +119,7 @@ def _check(
         value = values[index]
         fault = GOOD
         if not s.floor <= value <= s.highest or value == 0.0:
-            fault = _implausible(state, value, mean)
+            fault = _implausible(state, value, window[filled - 1], mean)
         if fault == GOOD:
             distance = value - mean
             if -s.most_fall <= distance <= s.most_rise:
@@ -125,7 +134,12 @@ def _check(
             filled += 1
             if filled == len(window):
                 _summarise(state, window, mains, history[s.window_count % SPAN])
-                _learn(state, history, power / filled)
+                s.window_count += 1
+                s.bottom, s.top = _extremes(history[: min(s.window_count, SPAN)])
+                if s.jump:
+                    _learn_level(state, history, power / filled)
+                elif s.window_count % SPAN == 0:
+                    _learn_wave(state, history)
                 s.verdict = _judge(state, history)
                 filled, power = 0, 0.0
         quality = s.verdict
@@ -140,14 +154,14 @@ def _check(
 
 
 @kernel
-def _implausible(state: State, value: float, mean: float) -> int:
+def _implausible(state: State, value: float, before: float, mean: float) -> int:
     """Why a value outside the range, or an exact zero, cannot be real; GOOD if it can."""
     s = state[0]
     if not math.isfinite(value):
         return DROPOUT
     if value == 0.0:
-        swing = s.scale if s.scale else 50 * s.mean_step
-        if not s.jump and not (swing and abs(mean) > 3 * swing and abs(s.last) > 3 * swing):
+        reach = 3 * s.scale if s.scale else 30 * max(s.mean_step, abs(before - mean))
+        if not s.jump and not (abs(mean) > reach and abs(before) > reach):
             return GOOD
         is_brief = s.fault < BAD or s.fault_length < s.rate_hz
         return DROPOUT if is_brief and not math.isnan(mean) else LEAD_OFF
@@ -201,8 +215,10 @@ def _summarise(state: State, window: Floats, mains: Floats, row: Floats) -> None
     row[LOW], row[HIGH], row[MEAN] = low, high, origin + total / length
     row[VARIANCE] = squares / length - (total / length) ** 2
     row[MAINS_POWER] = (first * first + second * second + third * third + fourth * fourth) / length
-    row[STEP_POWER], row[AT_RAIL] = steps / length, at_rail / length
-    s.last, s.resolution = last, resolution
+    hum_steps = (first**2 + second**2) * mains[length, 0] + (third**2 + fourth**2) * mains[length, 2]
+    row[STEP_POWER], row[AT_RAIL] = (steps - hum_steps) / length, at_rail / length
+    s.last, s.resolution, s.most_moves = last, resolution, max(moves, 0.999 * s.most_moves)
+    s.lowest_seen, s.highest_seen = min(low, s.lowest_seen), max(high, s.highest_seen)
     if moves:
         s.mean_step += (math.sqrt(steps / moves) - s.mean_step) * (0.1 if s.mean_step else 1.0)
 
@@ -216,29 +232,55 @@ def _summarise(state: State, window: Floats, mains: Floats, row: Floats) -> None
 
 
 @kernel
-def _learn(state: State, history: Floats, distance_power: float) -> None:
-    """Update what is usual for this sensor, and from that how far the next samples may jump."""
+def _learn_level(state: State, history: Floats, distance_power: float) -> None:
+    """Follow a level's height and noise, which say how far the next samples may jump."""
     s = state[0]
-    level = history[s.window_count % SPAN, MEAN]
-    s.window_count += 1
-    if s.window_count % SPAN == 0 and s.verdict != FLAT and s.verdict != LEAD_OFF:
-        newest = history[SPAN + s.span_count % SPANS_KEPT]
-        newest[LOW], newest[HIGH] = _extremes(history[:SPAN])
-        s.span_count += 1
-        spans = history[SPAN : SPAN + min(s.span_count, SPANS_KEPT)]
-        s.bottom, s.top = _extremes(spans)
-        if not s.jump and s.has_moved:
-            s.scale = max(_median_swing(spans), s.kept_swing * s.scale)
-            s.most_rise = s.most_fall = s.bad_swings * s.scale if s.scale else math.inf
-    if s.jump:
-        s.scale += (level - s.scale) * (0.05 if s.scale else 1.0)
-        s.floor = max(s.lowest, min(s.open_circuit, 0.02 * s.scale))
-        s.noise_power += (distance_power - s.noise_power) * max(0.1, 1 / s.window_count)
-        lag_s = 1 / (s.rate_hz * (1 - s.keep))
-        noise = 5 * math.sqrt(s.noise_power)
-        s.most_rise = s.jump + s.rise_per_s * lag_s + noise
-        # A low conductance has little to lose, so a smaller fall is already a loss of contact.
-        s.most_fall = (s.jump + s.fall_per_s * lag_s) * min(1.0, level / 2) + noise
+    level = history[(s.window_count - 1) % SPAN, MEAN]
+    s.scale += (level - s.scale) * (0.05 if s.scale else 1.0)
+    s.floor = max(s.lowest, min(s.open_circuit, 0.02 * s.scale))
+    s.noise_power += (distance_power - s.noise_power) * max(0.1, 1 / s.window_count)
+    lag_s, noise = 1 / (s.rate_hz * (1 - s.keep)), 5 * math.sqrt(s.noise_power)
+    # A low conductance has little to lose, so a smaller fall is already a loss of contact.
+    share = min(1.0, level / 2)
+    s.most_rise = s.jump + s.rise_per_s * lag_s + noise
+    s.most_fall = (s.jump + s.fall_per_s * lag_s) * share + noise
+
+    change = level - history[(s.window_count - 2) % SPAN, MEAN] if s.window_count > 1 else 0.0
+    is_sharp_turn = (
+        change * s.last_change < 0 and min(abs(change), abs(s.last_change)) > s.jump * share + 0.02
+    )
+    s.shakes = s.shakes * (1 - 1 / SPAN) + (is_sharp_turn and s.fault < BAD)
+    s.last_change = change
+
+
+@kernel
+def _learn_wave(state: State, history: Floats) -> None:
+    """Follow a wave's usual swing and centre, which say how far the next samples may jump."""
+    s = state[0]
+    if (
+        (s.verdict >= BAD and s.verdict != MAINS and s.verdict != CLIPPED)
+        or s.still_s > s.flat_s
+        or not s.has_moved
+    ):
+        return
+    history[SPAN + s.span_count % SPANS_KEPT, LOW] = s.bottom
+    history[SPAN + s.span_count % SPANS_KEPT, HIGH] = s.top
+    s.span_count += 1
+    swing = _median_swing(history[SPAN : SPAN + min(s.span_count, SPANS_KEPT)])
+    smallest, largest = math.inf, 0.0
+    for count in range(max(0, s.span_count - 3), s.span_count):
+        recent = history[SPAN + count % SPANS_KEPT, HIGH] - history[SPAN + count % SPANS_KEPT, LOW]
+        smallest, largest = min(smallest, recent), max(largest, recent)
+    # Movement is uneven and must not become usual soon. A new gain is even, or beyond any movement.
+    if s.is_pulsatile and 2 * s.scale < smallest > 0.85 * largest:
+        swing, s.span_count = smallest, 0
+    elif s.span_count > SPANS_KEPT // 2 and swing < 30 * s.scale:
+        swing = min(swing, 1.1 * s.scale)
+    s.scale = max(swing, s.kept_swing * s.scale)
+    if s.top - s.bottom < 3 * s.scale:
+        s.centre = (s.top + s.bottom) / 2
+    most = max(s.bad_swings * s.scale, s.bad_levels * s.bottom)
+    s.most_rise = s.most_fall = most if most > 0 else math.inf
 
 
 @kernel
@@ -265,18 +307,17 @@ def _median_swing(spans: Floats) -> float:
 @kernel
 def _judge(state: State, history: Floats) -> int:
     s = state[0]
+    is_coarse = not s.jump or s.mean_step < 2.5 * s.resolution
     flat_s = s.flat_s if s.has_moved else s.first_flat_s
-    if s.has_moved and s.scale and not (s.jump and s.mean_step > 2.5 * s.resolution):
-        flat_s = min(max(flat_s, s.resolution / (s.slowest_change_per_s * s.scale)), s.longest_flat_s)
+    if s.has_moved and s.scale and is_coarse:
+        step_lasts_s = s.resolution / (s.slowest_change_per_s * s.scale)
+        flat_s = min(max(step_lasts_s, 3 * flat_s if s.jump else flat_s), s.longest_flat_s)
     if s.still_s >= flat_s:
-        is_at_rail = s.still_high >= s.top or (s.still_low <= s.bottom and not s.jump)
-        if s.verdict != FLAT and s.has_moved and s.last != 0.0 and is_at_rail:
-            return CLIPPED
-        return FLAT
+        is_at_rail = s.still_high == s.highest_seen or (s.still_low == s.lowest_seen and not s.jump)
+        return CLIPPED if is_at_rail and s.has_moved and s.last != 0 else FLAT
     if s.window_count < SPAN:
         return GOOD
 
-    low, high = _extremes(history[:SPAN])
     mean = variance = between = mains = steps = at_rail = 0.0
     is_only_mains = True
     for row in range(SPAN):
@@ -285,24 +326,34 @@ def _judge(state: State, history: Floats) -> int:
         mains += history[row, MAINS_POWER] / SPAN
         steps += history[row, STEP_POWER] / SPAN
         at_rail += history[row, AT_RAIL] / SPAN
-        is_only_mains &= history[row, MAINS_POWER] > 0.997 * history[row, VARIANCE]
+        is_only_mains &= history[row, MAINS_POWER] > 0.998 * history[row, VARIANCE]
     for row in range(SPAN):
         between += (history[row, MEAN] - mean) ** 2 / SPAN
     has_mains = mains > 0.4 * variance and math.sqrt(2 * mains) > (s.mains_amplitude or 0.05 * s.scale)
+    swing = s.top - s.bottom
+    # A smooth peak also dwells on its highest value: longer if the device's steps are coarse, or repeated.
+    is_clipped = s.has_moved and at_rail > 2 * math.sqrt(s.resolution / swing) + 1 / s.most_moves + 0.005
     if s.jump:
-        return SOME_MAINS if has_mains else GOOD
+        if s.shakes > 1.5 or (s.verdict == MOVEMENT and s.shakes > 0.7):
+            return MOVEMENT
+        return SOME_CLIPPING if is_clipped and not is_coarse else SOME_MAINS if has_mains else GOOD
 
+    # White noise has no likeness between one sample and the next; a pulse or a breath has much.
+    likeness = 1 - steps / (2 * (variance + between - mains))
+    away = abs(mean - s.centre)
+    is_far = away > max(1000 * s.scale, s.most_rise)
+    is_loose = s.rests_near_centre and away > 3 * s.scale and swing < 0.15 * s.scale
+    s.away_s = s.away_s + s.window_s if is_far or is_loose else 0.0
+    if 0 < s.away_s < NEW_OFFSET_S or (is_loose and likeness < 0.5):
+        return LEAD_OFF if is_loose else OUT_OF_RANGE
     if has_mains and is_only_mains and between < 0.001 * mains:
         return MAINS
-    if s.is_pulsatile and not has_mains and s.rate_hz > 20:
-        # White noise has no likeness between one sample and the next; any pulse has much.
-        likeness = 1 - steps / (2 * (variance + between))
+    if s.is_pulsatile and mains < 0.8 * variance and s.rate_hz > 20:
         chance = min(0.3, 0.05 + 2.5 / math.sqrt(SPAN * s.window_s * s.rate_hz))
         if abs(likeness) < chance * (2 if s.verdict == LEAD_OFF else 1):
             return LEAD_OFF
-    if s.scale and high - low > s.doubtful_swings * s.scale:
-        return SOME_MOVEMENT
-    # A smooth peak also dwells on its highest value, for longer the coarser the device's steps are.
-    if s.has_moved and at_rail > 0.01 + 2 * math.sqrt(s.resolution / (s.top - s.bottom)):
-        return SOME_CLIPPING
-    return SOME_MAINS if has_mains else GOOD
+    if is_clipped:
+        return CLIPPED if at_rail > s.most_clipped and not s.still_s else SOME_CLIPPING
+    if has_mains:
+        return SOME_MAINS
+    return SOME_MOVEMENT if s.scale and swing > s.doubtful_swings * s.scale else GOOD

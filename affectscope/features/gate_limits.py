@@ -1,5 +1,6 @@
 """What the quality gate takes each signal to be able to do."""
 
+import math
 from dataclasses import dataclass
 
 # Beyond any unit in use, 32-bit counts included.
@@ -26,18 +27,35 @@ class Limits:
 
     doubtful_swings: float = 0.0  # movement, in a wave's usual swings
     bad_swings: float = 0.0
+    bad_levels: float = 0.0  # an envelope may also grow to this many times its level
+    most_clipped: float = 0.6  # the share of samples on the rails that is still usable
+    rests_near_centre: bool = True  # so a quiet signal far from it means that the sensor is off
     kept_swing: float = 0.0  # the least share of the usual swing that is kept from one span to the next
     is_pulsatile: bool = False  # it never rests, so a collapse or mere noise means that the sensor is off
 
 
-_EMG = Limits(0.75, 3.0, 0.75, 0.1, doubtful_swings=300.0, bad_swings=300.0, kept_swing=0.8)
+_PULSE = Limits(1.5, 3.0, 0.5, 0.01, 3.5, doubtful_swings=3.0, bad_swings=10.0, is_pulsatile=True)
+_EMG = Limits(
+    0.75,
+    3.0,
+    0.75,
+    0.1,
+    doubtful_swings=math.inf,
+    bad_swings=300.0,
+    bad_levels=100.0,
+    most_clipped=0.4,
+    rests_near_centre=False,
+    kept_swing=0.8,
+)
 LIMITS = {
-    "ecg": Limits(1.5, 3.0, 0.5, 0.01, 3.5, doubtful_swings=3.0, bad_swings=8.0, is_pulsatile=True),
-    "ppg": Limits(1.5, 3.0, 0.5, 0.01, 3.5, doubtful_swings=3.0, bad_swings=8.0, is_pulsatile=True),
-    # A held breath must not become the usual swing, and a sigh is no artefact.
-    "rsp": Limits(5.0, 30.0, 2.0, 3e-4, 3.5, doubtful_swings=6.0, bad_swings=50.0, kept_swing=0.985),
+    "ecg": _PULSE,
+    "ppg": _PULSE,
+    # A held breath must not become the usual swing, a sigh is no artefact, and clipped breaths still show.
+    "rsp": Limits(
+        5.0, 30.0, 2.0, 3e-4, 3.5, doubtful_swings=5.0, bad_swings=50.0, most_clipped=1.0, kept_swing=0.985
+    ),
     "eda": Limits(
-        3.0,
+        2.0,
         60.0,
         3.0,
         1e-4,
@@ -54,9 +72,10 @@ LIMITS = {
         600.0,
         60.0,
         3e-6,
-        lowest=10.0,
+        lowest=15.0,
         highest=45.0,
-        jump=0.6,
+        open_circuit=15.0,
+        jump=0.4,
         rise_per_s=1.0,
         fall_per_s=1.0,
         mains_amplitude=0.1,

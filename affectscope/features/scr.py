@@ -1,8 +1,8 @@
 """Finds skin conductance responses as they happen.
 
-A response is a hump in the slope of the conductance, above the slope that the skin would have had without
-it. That finds a small response on the fall of a large one, where the conductance has no peak at all, and
-splits two responses that share one rise. The hump's area is the amplitude.
+The conductance is deconvolved into a driver, in which each response is a hump of its own: even one on the
+fall of a larger response, or one of two that share a rise. The hump's excess over the driver before it is
+convolved again, which gives the response as it would have been alone, and so its onset, peak and amplitude.
 """
 
 import math
@@ -13,22 +13,24 @@ from affectscope.features.stage import Event
 from affectscope.stream.arrays import Floats, State, kernel, new_state
 
 TICK_RATE_HZ = 20.0  # faster signals are averaged down to about this
-LOOK_AHEAD_S = 0.75  # the slope is known this long after its moment
-NARROWEST_S, WIDEST_S = 0.15, 0.42  # of the Gaussian that smooths the slope; noise widens it
-WANTED_SLOPE_NOISE = 0.003  # µS/s
-NOISE_MEMORY_S = 15.0
-KEPT = 256  # ticks
-LONGEST_RISE_S, LONGEST_RECOVERY_S = 8.0, 30.0
+KEPT = 1024  # ticks
+LOOK_AHEAD_S = 0.8  # the driver is known this long after its moment
+FAST_S, SLOW_S = 0.15, 3.0  # the two time constants that deconvolution takes out
 
-# In units of the slope's noise.
-START, SPLIT, HEIGHT, FALL = 3.0, 4.0, 4.5, 3.0
-DIP = 0.75  # two humps are two responses if the slope between them falls to this share of the first
-END = 0.15  # the share of its height at which a hump is as good as over
-FASTEST_RECOVERY_S = 2.0
-BEFORE_S = 1.5
-BEND_S, RELAX_S = 0.8, 3.0
+NARROWEST_S = 0.45  # half the window that smooths the driver; noise widens it up to the look-ahead
+WANTED_NOISE_US_PER_S, LEAST_NOISE_US_PER_S = 0.004, 0.0015
+NOISE_MEMORY_S = 25.0
+# Interference that sampling has folded down wanders in frequency, and near 0.5 Hz looks like responses.
+# It is heard on its way there, as ripple, and remembered for long.
+RIPPLE_MEMORY_S, RIPPLE_HELD_S, LEAST_RIPPLES = 3.0, 330.0, 3.4
 
-LEVEL, SLOPE, SMOOTH = range(3)
+START, TURN = 3.9, 2.3  # the driver's rise that starts a hump, and its turn between two, in its own noise
+SMALLEST_TURN = 0.03  # of the hump's height
+END = 0.18  # the share of its steepest rise at which a response is as good as at its peak
+LONGEST_RISE_S, LONGEST_RECOVERY_S = 12.0, 60.0
+RISING_TREND_S, FALLING_TREND_S, HUMP_FADES_S = 1.6, 0.25, 0.9  # how long each goes on, unseen
+
+LEVEL, SMOOTH, SLOPE, DRIVER, ALONE = range(5)
 PEAK_S, DETECTED_S, ONSET_S, AMPLITUDE_US, HALF_RECOVERY_S = range(5)
 
 
@@ -36,52 +38,61 @@ class ScrDetector:
     def __init__(self, rate_hz: float, threshold_us: float) -> None:
         per_tick = max(1, round(rate_hz / TICK_RATE_HZ))
         tick_s = per_tick / rate_hz
-        reach = max(1, round(LOOK_AHEAD_S / tick_s))
+        reach = max(2, round(LOOK_AHEAD_S / tick_s))
         self._per_tick = per_tick
         self._state = new_state(
             threshold_us=float(threshold_us),
             per_tick=per_tick,
             tick_s=tick_s,
-            lag_s=reach * tick_s + (per_tick - 1) / rate_hz,
-            noise_us=0.0,  # of one tick, as if it were white
+            tick_delay_s=(per_tick - 1) / rate_hz,
+            reach=reach,
+            # Noise, as the deviation of white noise on a tick that would sound the same.
+            noise_us=0.0,
             noise_count=0,
-            width_s=0.0,
-            slope_noise=0.0,
+            ripple_us=0.0,
+            ripple_count=0,
+            held_ripple_us=0.0,
+            half_window_s=0.0,
+            driver_noise=0.0,
+            # The tick being filled.
             filled=0,
-            rising_sum=0.0,
             plain_sum=0.0,
+            ramp_sum=0.0,
             carried_sum=math.nan,
             ticks=0,
-            floor=0.0,  # the slope's lower envelope between responses
-            foot=0,  # the tick at which the slope last touched it
-            quiet_from=0,  # the tick at which the last response had its steepest rise
-            is_rising=0,
-            is_split=0,
-            base=0.0,  # the slope at the foot, and its change per second
-            bend=0.0,
-            area_us=0.0,
-            height=0.0,
+            # Between humps.
+            floor=0.0,  # the driver's lower envelope
+            foot=0,  # the tick at which the driver last touched it
+            last_top=0,  # of the last response
+            last_end=0,
+            # Within a hump.
+            is_in_hump=0,
+            base=0.0,  # the driver at the foot, and its change per second
+            trend=0.0,
             top=0,
-            dip=0.0,
-            dip_tick=0,
-            dip_area_us=0.0,
-            recovering_s=math.nan,  # the peak of the response whose half recovery is awaited
+            dip=0,  # the lowest tick since the top
+            steepest=0,
+            slow_us=0.0,  # the response alone, after one time constant and after both
+            alone_us=0.0,
+            largest_rise_us=0.0,
+            # The response whose half recovery is awaited.
+            recovering_s=math.nan,
             half_us=0.0,
             found=0,
         )
-        self._ticks = np.zeros((KEPT, 3))
-        self._weights = np.zeros((2, reach + 1))
-        self._found = np.empty((8, 5))
+        self._ticks = np.zeros((KEPT, ALONE + 1))
+        self._weights = np.zeros((3, reach + 1))
+        self._found = np.empty((8, HALF_RECOVERY_S + 1))
 
     def restart(self) -> None:
         """Drop the response under way. What is known of the noise stays."""
-        for name in ("filled", "rising_sum", "plain_sum", "ticks", "is_rising"):
+        for name in ("filled", "plain_sum", "ramp_sum", "ticks", "is_in_hump", "last_end"):
             self._state[name] = 0
         self._state["carried_sum"] = self._state["recovering_s"] = math.nan
 
     def process(self, times_s: Floats, values: Floats) -> list[Event]:
         if len(values) // self._per_tick + 4 > len(self._found):
-            self._found = np.empty((len(values) // self._per_tick + 4, 5))
+            self._found = np.empty((len(values) // self._per_tick + 4, HALF_RECOVERY_S + 1))
         count = _detect(self._state, self._ticks, self._weights, times_s, values, self._found)
         return [_event(*row) for row in self._found[:count].tolist()] if count else []
 
@@ -99,189 +110,254 @@ def _detect(
 ) -> int:
     s = state[0]
     s.found = 0
-    filled, plain, rising = s.filled, s.plain_sum, s.rising_sum
+    filled, plain, ramp = s.filled, s.plain_sum, s.ramp_sum
     for index in range(len(values)):
         plain += values[index]
-        rising += filled * values[index]
+        ramp += filled * values[index]
         filled += 1
-        if filled == s.per_tick:
-            # A triangle over two ticks keeps mains from folding down to where responses are.
-            if not math.isnan(s.carried_sum):
-                ticks[s.ticks % KEPT, LEVEL] = (s.carried_sum + filled * plain - rising) / filled**2
-                s.ticks += 1
-                if _measure_slope(state, ticks, weights):
-                    _follow(state, ticks, s.ticks - weights.shape[1], times_s[index], found)
-            s.carried_sum = rising
-            filled, plain, rising = 0, 0.0, 0.0
-    s.filled, s.plain_sum, s.rising_sum = filled, plain, rising
+        if filled < s.per_tick:
+            continue
+        # A triangle over two ticks keeps mains from folding down to where responses are.
+        if not math.isnan(s.carried_sum):
+            ticks[s.ticks % KEPT, LEVEL] = (s.carried_sum + filled * plain - ramp) / (filled * filled)
+            s.ticks += 1
+            _listen(state, ticks)
+            if s.ticks > 2 * s.reach:
+                _deconvolve(state, ticks, weights)
+                _follow(state, ticks, times_s[index], found)
+        s.carried_sum = ramp
+        filled, plain, ramp = 0, 0.0, 0.0
+    s.filled, s.plain_sum, s.ramp_sum = filled, plain, ramp
     return s.found
 
 
 @kernel
-def _measure_slope(state: State, ticks: Floats, weights: Floats) -> bool:
-    """Take in the newest tick, and smooth the one `LOOK_AHEAD_S` before it, if there is one yet."""
+def _roughness(ticks: Floats, last: int, group: int) -> float:
+    """A third difference of short means, which a response hardly moves; on average, white noise's RMS."""
+    third = 0.0
+    for at in range(last - group + 1, last + 1):
+        third += ticks[at % KEPT, LEVEL] - ticks[(at - 3 * group) % KEPT, LEVEL]
+        third -= 3 * (ticks[(at - group) % KEPT, LEVEL] - ticks[(at - 2 * group) % KEPT, LEVEL])
+    return abs(third) * math.sqrt(math.pi / (40 * group))
+
+
+@kernel
+def _listen(state: State, ticks: Floats) -> None:
+    """Follow the noise, and smooth over a single tick that stands out of it."""
     s = state[0]
-    newest, reach = s.ticks - 1, weights.shape[1] - 1
+    newest, group = s.ticks - 1, max(1, round(0.1 / s.tick_s))
     if newest >= 2 and s.noise_count and s.tick_s < 0.1:
         before, after = ticks[(newest - 2) % KEPT, LEVEL], ticks[newest % KEPT, LEVEL]
-        spike = ticks[(newest - 1) % KEPT]
-        if not min(before, after) - 4 * s.noise_us <= spike[LEVEL] <= max(before, after) + 4 * s.noise_us:
-            spike[LEVEL] = (before + after) / 2
-
-    # A third difference of short means hears noise near 2 Hz, and little of a response.
-    group = max(1, round(0.15 / s.tick_s))
+        middle = (newest - 1) % KEPT
+        if abs(ticks[middle, LEVEL] - (before + after) / 2) > abs(after - before) / 2 + 4 * s.noise_us:
+            ticks[middle, LEVEL] = (before + after) / 2
     if s.ticks >= 4 * group:
-        third = 0.0
-        for back in range(group):
-            at = newest - back
-            third += ticks[at % KEPT, LEVEL] - ticks[(at - 3 * group) % KEPT, LEVEL]
-            third -= 3 * (ticks[(at - group) % KEPT, LEVEL] - ticks[(at - 2 * group) % KEPT, LEVEL])
-        noise_us = 1.27 * abs(third) / math.sqrt(20 * group)
+        noise_us = _roughness(ticks, newest, group)
         s.noise_count += 1
         if s.noise_count * s.tick_s > 2.0:
-            noise_us = min(noise_us, 3.5 * s.noise_us + 1e-4)
-        # Noise that sets in must be heard quickly, or it would pass for responses.
+            noise_us = min(noise_us, 3 * s.noise_us + 1e-3)
         s.noise_us += (noise_us - s.noise_us) * max(1 / s.noise_count, s.tick_s / NOISE_MEMORY_S)
-    if newest < 2 * reach:
-        return False
 
-    width_s = (s.noise_us**2 * s.tick_s / (4 * math.sqrt(math.pi) * WANTED_SLOPE_NOISE**2)) ** (1 / 3)
-    width_s = min(max(width_s, NARROWEST_S, 0.6 * s.tick_s), max(WIDEST_S, s.tick_s))
-    if abs(width_s - s.width_s) > 0.02 * width_s and (not s.is_rising or s.width_s == 0):
-        s.width_s = width_s
-        total = moment = 0.0
-        for step in range(reach + 1):
-            weights[0, step] = math.exp(-0.5 * (step * s.tick_s / width_s) ** 2) * (1.0 if step else 0.5)
-            total += 2 * weights[0, step]
-            moment += 2 * step * step * s.tick_s * weights[0, step]
-        for step in range(reach + 1):
-            weights[1, step] = step * weights[0, step] / moment
-            weights[0, step] /= total
-    centre = newest - reach
-    smooth = slope = gain = 0.0
-    for step in range(reach + 1):
-        after, before = ticks[(centre + step) % KEPT, LEVEL], ticks[(centre - step) % KEPT, LEVEL]
+    tick, group = newest - s.reach, max(1, round(0.3 / s.tick_s))
+    if tick >= 4 * group and not s.is_in_hump and tick - s.last_end > 4 * group:
+        ripple_us = min(_roughness(ticks, tick, group), 3.6 * max(s.ripple_us, s.noise_us))
+        s.ripple_count += 1
+        s.ripple_us += (ripple_us - s.ripple_us) * max(1 / s.ripple_count, s.tick_s / RIPPLE_MEMORY_S)
+    is_known = s.ripple_count * s.tick_s > 5.0
+    s.held_ripple_us *= 1 - s.tick_s / RIPPLE_HELD_S
+    s.held_ripple_us = max(s.ripple_us, s.held_ripple_us if is_known else s.noise_us)
+
+
+@kernel
+def _choose_weights(state: State, weights: Floats) -> None:
+    """Half of the weights that give the mean, slope and curvature of a tapered parabola fit."""
+    s = state[0]
+    half_s = (2.14 * s.noise_us**2 * s.tick_s / WANTED_NOISE_US_PER_S**2) ** (1 / 3)
+    half_s = min(max(half_s, NARROWEST_S, 1.7 * s.tick_s), (s.reach + 1) * s.tick_s)
+    if abs(half_s - s.half_window_s) < 0.02 * half_s:
+        return
+    s.half_window_s = half_s
+    total = second = fourth = 0.0
+    for step in range(s.reach + 1):
+        square = (step * s.tick_s) ** 2
+        weights[0, step] = max(0.0, 1 - square / half_s**2) ** 2 * (1.0 if step else 0.5)
+        total += 2 * weights[0, step]
+        second += 2 * weights[0, step] * square
+        fourth += 2 * weights[0, step] * square * square
+    for step in range(s.reach + 1):
+        taper, offset_s = weights[0, step], step * s.tick_s
+        weights[0, step] = taper / total
+        weights[1, step] = taper * offset_s / second
+        weights[2, step] = 2 * taper * (offset_s**2 - second / total) / (fourth - second * second / total)
+
+
+@kernel
+def _deconvolve(state: State, ticks: Floats, weights: Floats) -> None:
+    s = state[0]
+    if not s.is_in_hump:
+        _choose_weights(state, weights)
+    tick = s.ticks - 1 - s.reach
+    smooth = slope = driver = gain = 0.0
+    for step in range(s.reach + 1):
+        after, before = ticks[(tick + step) % KEPT, LEVEL], ticks[(tick - step) % KEPT, LEVEL]
+        even = weights[0, step] / SLOW_S + weights[2, step] * FAST_S
+        odd = weights[1, step] * (1 + FAST_S / SLOW_S)
         smooth += weights[0, step] * (after + before)
         slope += weights[1, step] * (after - before)
-        gain += 2 * weights[1, step] ** 2
-    ticks[centre % KEPT, SLOPE], ticks[centre % KEPT, SMOOTH] = slope, smooth
-    s.slope_noise = max(s.noise_us * math.sqrt(gain), 5e-4)
-    if centre == reach:
-        s.floor, s.foot, s.quiet_from = slope, centre, centre
-    return True
+        driver += even * (after + before) + odd * (after - before)
+        gain += (2 if step else 4) * (even * even + odd * odd)
+    ticks[tick % KEPT, SMOOTH], ticks[tick % KEPT, SLOPE], ticks[tick % KEPT, DRIVER] = smooth, slope, driver
+    s.driver_noise = max(s.noise_us * math.sqrt(gain), LEAST_NOISE_US_PER_S)
 
 
 @kernel
-def _follow(state: State, ticks: Floats, tick: int, now_s: float, found: Floats) -> None:
+def _follow(state: State, ticks: Floats, now_s: float, found: Floats) -> None:
+    """Take the next tick of the driver, and start, split or end a hump."""
     s = state[0]
-    slope = ticks[tick % KEPT, SLOPE]
-    if not s.is_rising:
-        _await_recovery(state, ticks, tick, now_s, found)
-        # The fall after a response flattens by itself, and that is no new response.
-        s.floor += s.tick_s * (max(-s.floor, 0.0) / FASTEST_RECOVERY_S + s.slope_noise + 0.002)
-        if slope <= s.floor:
-            s.floor, s.foot = slope, tick
-        elif slope > s.floor + START * s.slope_noise:
-            _begin(state, ticks, max(s.foot, tick - KEPT // 4), tick, False)
+    tick = s.ticks - 1 - s.reach
+    slope, driver = ticks[tick % KEPT, SLOPE], ticks[tick % KEPT, DRIVER]
+    since_peak_s = now_s - s.tick_delay_s - s.reach * s.tick_s - s.recovering_s
+    if 0 < since_peak_s < LONGEST_RECOVERY_S and ticks[tick % KEPT, SMOOTH] <= s.half_us:
+        found[s.found, PEAK_S], found[s.found, DETECTED_S] = s.recovering_s, now_s
+        found[s.found, HALF_RECOVERY_S], s.recovering_s = since_peak_s, math.nan
+        s.found += 1
+
+    if tick == s.reach:
+        s.floor, s.last_top = driver, tick
+    if not s.is_in_hump:
+        # Noise, and a recovery that is quicker than assumed, lift the driver slowly with no response.
+        s.floor += s.tick_s * (0.16 * max(-slope, 0.0) + 1.4 * s.driver_noise)
+        if driver <= s.floor:
+            s.floor, s.foot = driver, tick
+        elif driver > s.floor + START * s.driver_noise:
+            _fit_background(state, ticks)
+            _enter_hump(state, ticks, tick)
         return
 
-    excess = slope - _background(state, tick)
-    s.area_us += excess * s.tick_s
-    has_dipped = s.dip < DIP * s.height and s.height - s.dip > SPLIT * s.slope_noise
-    if has_dipped and slope - ticks[s.dip_tick % KEPT, SLOPE] > max(SPLIT * s.slope_noise, 0.05 * s.height):
-        _end(state, ticks, s.dip_tick, s.dip, s.dip_area_us, tick, now_s, found)
-        _begin(state, ticks, s.dip_tick, tick, True)
+    rise_us = _convolve(state, ticks, tick, driver - _background(state, tick))
+    top, dip = ticks[s.top % KEPT, DRIVER], ticks[s.dip % KEPT, DRIVER]
+    height = top - _background(state, s.top)
+    foot_slope, steepest = ticks[s.foot % KEPT, SLOPE], ticks[s.steepest % KEPT, SLOPE]
+    turn = TURN * s.driver_noise
+    if top - dip > turn and driver - dip > max(turn, SMALLEST_TURN * height):
+        dip_slope = ticks[s.dip % KEPT, SLOPE]
+        if _report(state, ticks, s.dip, now_s, found) or dip_slope < max(0.0, (foot_slope + steepest) / 2):
+            s.trend = min(0.0, (_background(state, s.dip) - dip) / (2 * FALLING_TREND_S))
+            s.foot, s.base = s.dip, dip
+            _enter_hump(state, ticks, tick)
+        else:
+            s.top = s.dip = tick  # a mere waver in one long rise
         return
-    if excess > s.height:
-        s.height, s.top = excess, tick
-    if excess < s.dip or s.top == tick:
-        s.dip, s.dip_tick, s.dip_area_us = excess, tick, s.area_us
-    if excess < END * s.height or (tick - s.foot) * s.tick_s > LONGEST_RISE_S:
-        _end(state, ticks, tick, excess, s.area_us, tick, now_s, found)
-        s.is_rising, s.floor, s.foot = 0, slope, tick
+
+    excess = driver - _background(state, tick)
+    if excess > height:
+        s.top = s.dip = tick
+    elif driver < dip:
+        s.dip = tick
+    if slope > steepest:
+        s.steepest = tick
+    has_peaked = rise_us < END * s.largest_rise_us and excess < height / 2
+    # A response that hardly recovers leaves the driver high, and ends only in the slope.
+    has_levelled = slope < END * steepest and steepest > turn and slope < 0.36 * steepest + 0.64 * foot_slope
+    if has_peaked or has_levelled or (tick - s.foot) * s.tick_s > LONGEST_RISE_S:
+        _report(state, ticks, tick, now_s, found)
+        s.is_in_hump, s.floor, s.foot = 0, driver, tick
 
 
 @kernel
-def _begin(state: State, ticks: Floats, foot: int, tick: int, is_split: bool) -> None:
-    """Start a response at `foot`, with a line through the slopes before it as its background."""
+def _fit_background(state: State, ticks: Floats) -> None:
+    """Fit a line to the driver up to the foot: the sooner after the last response, the shorter."""
     s = state[0]
-    first = max(foot - round(BEFORE_S / s.tick_s), min(foot, s.quiet_from))
-    # Close after a response the slope still curves, so only the last stretch foretells it.
-    first = max(first, foot - max(1, (foot - s.quiet_from) // 3)) if first < foot else foot
-    count = foot - first + 1
+    count = 1 + min(max(1, int(0.42 * (s.foot - s.last_top))), round(8.0 / s.tick_s), s.foot - s.reach)
     mean = trend = spread = 0.0
-    for at in range(first, foot + 1):
-        offset_s = (at - (first + foot) / 2) * s.tick_s
-        mean += ticks[at % KEPT, SLOPE] / count
-        trend += ticks[at % KEPT, SLOPE] * offset_s
-        spread += offset_s**2
-    bend = trend / spread if spread else 0.0
-    half_s = (count - 1) * s.tick_s / 2
-    change = (2 * bend * half_s) ** 2
-    s.bend = bend * change / (change + (4 * s.slope_noise) ** 2)
-    s.base = mean + s.bend * half_s
-    if is_split:
-        s.bend = min(s.bend, -s.base / BEND_S)
-    s.is_rising, s.is_split, s.foot = 1, is_split, foot
-    s.area_us, s.height, s.top = 0.0, 0.0, tick
-    for at in range(foot + 1, tick + 1):
-        excess = ticks[at % KEPT, SLOPE] - _background(state, at)
-        s.area_us += excess * s.tick_s
-        s.height = max(s.height, excess)
-    s.dip, s.dip_tick, s.dip_area_us = s.height, tick, s.area_us
+    for back in range(count):
+        driver, offset_s = ticks[(s.foot - back) % KEPT, DRIVER], ((count - 1) / 2 - back) * s.tick_s
+        mean += driver / count
+        trend += driver * offset_s
+        spread += offset_s * offset_s
+    s.trend = trend / spread if count > 1 else 0.0
+    s.base = mean + s.trend * (count - 1) / 2 * s.tick_s
 
 
 @kernel
 def _background(state: State, tick: int) -> float:
     s = state[0]
-    since_s = (tick - s.foot) * s.tick_s
-    lasts_s = RELAX_S if s.bend > 0 else BEND_S
-    change = s.bend * lasts_s * (1 - math.exp(-since_s / lasts_s))
-    return s.base + min(change, max(-s.base, 0.0))
+    lasts_s = RISING_TREND_S if s.trend > 0 else FALLING_TREND_S
+    return s.base + s.trend * lasts_s * (1 - math.exp((s.foot - tick) * s.tick_s / lasts_s))
 
 
 @kernel
-def _end(
-    state: State,
-    ticks: Floats,
-    last: int,
-    excess: float,
-    area_us: float,
-    tick: int,
-    now_s: float,
-    found: Floats,
-) -> None:
-    """Report the hump that was followed up to `last`, if it is a response."""
+def _enter_hump(state: State, ticks: Floats, tick: int) -> None:
     s = state[0]
-    fall = ticks[s.top % KEPT, SLOPE] - ticks[last % KEPT, SLOPE]
-    if s.height < HEIGHT * s.slope_noise or fall < max(FALL * s.slope_noise, 0.3 * s.height):
-        return
-    # The rest of the hump is taken to fall as its last part did.
-    left_s = excess * (last - s.top) * s.tick_s / (s.height - excess)
-    left_s = min(left_s, 0.6)
-    amplitude_us = area_us + excess * (left_s - s.tick_s) / 2
-    s.quiet_from = s.top
-    if amplitude_us < s.threshold_us:
-        return
-    onset, risen_us = s.foot, 0.0
-    while onset < s.top - 1 and risen_us < 0.03 * amplitude_us:
-        onset += 1
-        risen_us += (ticks[onset % KEPT, SLOPE] - _background(state, onset)) * s.tick_s
-    tick_time_s = now_s - s.lag_s
-    peak_s = tick_time_s - (tick - last) * s.tick_s + left_s
-    row = found[s.found]
-    row[PEAK_S], row[DETECTED_S], row[AMPLITUDE_US] = peak_s, now_s, amplitude_us
-    row[ONSET_S], row[HALF_RECOVERY_S] = min(tick_time_s - (tick - onset) * s.tick_s, peak_s), math.nan
-    s.found += 1
-    s.recovering_s, s.half_us = peak_s, ticks[last % KEPT, SMOOTH] + excess * left_s / 2 - amplitude_us / 2
+    s.is_in_hump = 1
+    s.top = s.dip = s.steepest = tick
+    _convolve_hump(state, ticks, tick)
 
 
 @kernel
-def _await_recovery(state: State, ticks: Floats, tick: int, now_s: float, found: Floats) -> None:
+def _convolve_hump(state: State, ticks: Floats, last: int) -> None:
     s = state[0]
-    since_s = now_s - s.lag_s - s.recovering_s
-    if 0 < since_s < LONGEST_RECOVERY_S and ticks[tick % KEPT, SMOOTH] <= s.half_us:
+    s.slow_us = s.alone_us = s.largest_rise_us = 0.0
+    for tick in range(s.foot + 1, last + 1):
+        _convolve(state, ticks, tick, ticks[tick % KEPT, DRIVER] - _background(state, tick))
+
+
+@kernel
+def _convolve(state: State, ticks: Floats, tick: int, excess: float) -> float:
+    """Advance the response alone by a tick, and return how much it rose."""
+    s = state[0]
+    change_us = s.tick_s * (excess - s.slow_us / SLOW_S)
+    rise_us = (s.slow_us + change_us / 2 - s.alone_us) * (1 - math.exp(-s.tick_s / FAST_S))
+    s.slow_us += change_us
+    s.alone_us += rise_us
+    s.largest_rise_us = max(s.largest_rise_us, rise_us)
+    ticks[tick % KEPT, ALONE] = s.alone_us
+    return rise_us
+
+
+@kernel
+def _report(state: State, ticks: Floats, last: int, now_s: float, found: Floats) -> bool:
+    """Whether the hump that ends at `last` is a response. It is reported if it reaches the threshold."""
+    s = state[0]
+    steepest = flattest = foot_slope = ticks[s.foot % KEPT, SLOPE]
+    for tick in range(s.foot + 1, last + 1):
+        slope = ticks[tick % KEPT, SLOPE]
+        steepest, flattest = max(steepest, slope), slope if slope > steepest else min(flattest, slope)
+    # A recovery that flattens out, or a drift that sets in, raises the slope and leaves it there.
+    if steepest - flattest <= 0.18 * (steepest - foot_slope):
+        return False
+    if s.foot == s.reach and foot_slope > 0.3 * steepest:
+        return False  # it began before the signal did
+
+    _convolve_hump(state, ticks, last)
+    excess = ticks[last % KEPT, DRIVER] - _background(state, last)
+    for tick in range(last + 1, s.ticks):
+        excess *= math.exp(-s.tick_s / HUMP_FADES_S)
+        _convolve(state, ticks, tick, excess)
+    peak = s.top
+    while peak + 1 < s.ticks and ticks[(peak + 1) % KEPT, ALONE] > ticks[peak % KEPT, ALONE]:
+        peak += 1
+    alone_us = ticks[peak % KEPT, ALONE]
+    onset = s.top - 1
+    while onset > s.foot and ticks[onset % KEPT, ALONE] > 0.03 * alone_us:
+        onset -= 1
+
+    # A wrong background must not make much of little: the slope bounds the amplitude, as does the
+    # fastest that skin recovers, which rules out the return from a loss of contact.
+    seen = min(peak, last)
+    peak_us = ticks[seen % KEPT, SMOOTH] + alone_us - ticks[seen % KEPT, ALONE]
+    risen_us = 0.0
+    for tick in range(s.foot, last + 1):
+        risen_us += s.tick_s * max(0.0, ticks[tick % KEPT, SLOPE] - min(flattest, 0.0))
+    amplitude_us = min(alone_us, 3.0 * risen_us, peak_us - ticks[onset % KEPT, SMOOTH] + 0.15 * peak_us)
+    if amplitude_us <= LEAST_RIPPLES * s.held_ripple_us * (s.tick_s * TICK_RATE_HZ) ** 0.25:
+        return False
+    s.last_top, s.last_end = s.top, s.ticks - 1 - s.reach
+    if amplitude_us >= s.threshold_us:
+        first_tick_s = now_s - s.tick_delay_s - (s.ticks - 1) * s.tick_s
+        s.recovering_s, s.half_us = min(first_tick_s + peak * s.tick_s, now_s), peak_us - amplitude_us / 2
         row = found[s.found]
-        row[PEAK_S], row[DETECTED_S], row[HALF_RECOVERY_S] = s.recovering_s, now_s, since_s
+        row[PEAK_S], row[DETECTED_S], row[ONSET_S] = s.recovering_s, now_s, first_tick_s + onset * s.tick_s
+        row[AMPLITUDE_US], row[HALF_RECOVERY_S] = amplitude_us, math.nan
         s.found += 1
-        s.recovering_s = math.nan
+    return True

@@ -36,11 +36,17 @@ class ScrRateStage:
     def columns(signal: str) -> tuple[Column, ...]:
         delay = "a response counts within 1 s of its peak; absent until 10 s of the minute were watched"
         return (
-            Column("scr_rate_per_min", "responses in the last 60 s, per minute of usable signal", delay),
+            Column(
+                "scr_rate_per_min",
+                "responses in the last 60 s, per minute of usable signal",
+                delay,
+                window_s=60.0,
+            ),
             Column(
                 "scr_amplitude_sum_us",
                 "sum of those responses' amplitudes, scaled to a whole minute of usable signal",
                 delay,
+                window_s=60.0,
             ),
         )
 
