@@ -75,7 +75,7 @@ class Alarms(QObject):
 
     def _show_leftover(self, status: Status) -> None:
         waiting = [leftover for leftover in status.leftovers if leftover.path not in self._put_off]
-        if not waiting:
+        if not waiting or status.recording.is_recording:
             self._notices.leftover.hide()
             return
         leftover = max(waiting, key=lambda each: each.modified)

@@ -33,7 +33,7 @@ def describe_fit(fit: Fit) -> str:
     else:
         text = (
             f"Onset {fit['response_onset_s']:.1f} s, gain {fit['gain_us']:.2f} µS, "
-            f"rise {fit['rise_time_s']:.1f} s, decay {fit['decay_time_s']:.1f} s, R² {fit['r_squared']:.2f}."
+            f"rise {fit['rise_time_s']:.1f} s, decay {fit['decay_time_s']:.1f} s, R²\u00a0{fit['r_squared']:.2f}."
         )
     if fit.get("predicted_valence") is not None:
         return f"{text} Valence {fit['predicted_valence']:.1f}, arousal {fit['predicted_arousal']:.1f}."
@@ -92,7 +92,7 @@ class _FitPlot(Canvas):
     fit: Fit | None = None
 
     def minimumSizeHint(self) -> QSize:
-        return QSize(100, 2 * self.fontMetrics().height())
+        return QSize(100, 1)
 
     def draw(self, painter: QPainter) -> None:
         painter.fillRect(self.rect(), colour("panel"))
@@ -103,7 +103,7 @@ class _FitPlot(Canvas):
             )
             return
         times_s, values_us = (np.array(self.fit[name], float) for name in ("times_s", "values_us"))
-        if not np.isfinite(values_us).any():
+        if not np.isfinite(values_us).any() or self.height() < 2 * self.fontMetrics().height():
             return
         line, left = painter.fontMetrics().height(), painter.fontMetrics().horizontalAdvance("00.00 µS ")
         box = QRectF(left, 3, self.width() - left - 2, self.height() - line - 4)

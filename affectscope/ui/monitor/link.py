@@ -13,6 +13,7 @@ from affectscope.session.options import SessionOptions
 from affectscope.session.protocol import Command, Status
 
 SILENCE_S = 2.0
+LONGEST_TRANSIT_S = 0.25
 
 
 class SessionLink(QObject):
@@ -31,14 +32,14 @@ class SessionLink(QObject):
         self.status: Status | None = None
         self.is_starting = False
         self._last_status: Status | None = None
-        self._heard_at = 0.0
+        self._heard_at = self._clock_offset_s = 0.0
         self._worker = ThreadPoolExecutor(1, "session requests")
         self._pending: list[tuple[Future[Any], Callable[[Any], object], Callable[[str], object]]] = []
 
     @property
     def now_s(self) -> float:
         """The session's clock, carried on from its last status."""
-        return self._last_status.now_s + time.monotonic() - self._heard_at if self._last_status else 0.0
+        return time.monotonic() + self._clock_offset_s
 
     @property
     def is_busy(self) -> bool:
@@ -107,8 +108,12 @@ class SessionLink(QObject):
             return
         # The update first: the status that follows it then knows its take and its streams.
         update, status = client.take_update(), client.status
-        if status is not self._last_status:
+        if status and status is not self._last_status:
             self._last_status, self._heard_at = status, time.monotonic()
+            # The status that came quickest sets the clock, or the plots would jerk with every late one.
+            offset_s = status.now_s - self._heard_at
+            if not 0 < self._clock_offset_s - offset_s < LONGEST_TRANSIT_S:
+                self._clock_offset_s = offset_s
             self._set_status(status)
         elif self.status and time.monotonic() - self._heard_at > SILENCE_S:
             self._set_status(None)

@@ -1,6 +1,7 @@
 """One participant's recent past, kept as the lanes that the plots draw."""
 
 import math
+import time
 from bisect import bisect_left, insort
 from collections import deque
 from collections.abc import Mapping
@@ -41,6 +42,7 @@ class LiveData:
         self.fits: deque[Mapping[str, Any]] = deque(maxlen=MOST_FITS)
         self.newest_s = -math.inf
         self._frames: Frames | None = None
+        self._framed_at = -math.inf
         self._headers: dict[int, StreamHeader] = {}
         self._sources: dict[str, Source] = {}
         self._withheld = Spans()
@@ -57,15 +59,20 @@ class LiveData:
             for name in RATINGS
         ]
 
-    def measure(self, column: str, now_s: float) -> float:
+    @property
+    def is_flowing(self) -> bool:
+        """By arrival, since a fast replay is seconds of data behind within a moment."""
+        return time.monotonic() - self._framed_at < STALE_S
+
+    def measure(self, column: str) -> float:
         """A feature's present value; NaN rather than an old one."""
-        frames = self._frames
-        if frames is None or column not in frames.positions or now_s - frames.times_s[-1] > STALE_S:
+        if self._frames is None or column not in self._frames.positions or not self.is_flowing:
             return math.nan
-        return float(frames.column(column)[-1])
+        return float(self._frames.column(column)[-1])
 
     def plane_time_s(self, now_s: float) -> float:
         """The newest moment that both the prediction and the rating have reached, of those that go on."""
+        now_s = self.newest_s if self.is_flowing else now_s
         traces = [trace.series for trace in self.overlay[0].traces if math.isfinite(trace.series.gap_s)]
         return min((series.end_s for series in traces if now_s - series.end_s < STALE_S), default=now_s)
 
@@ -150,7 +157,10 @@ class LiveData:
 
     def _add_frames(self, frames: Frames) -> None:
         self._frames = frames._replace(times_s=frames.times_s[-1:].copy(), values=frames.values[-1:].copy())
+        self._framed_at = time.monotonic()
         for name, lane in self.signals.items():
+            if f"{name}_quality" not in frames.positions:
+                continue
             codes = frames.column(f"{name}_quality")
             if codes.any():
                 lane.spans.add_quality(frames.times_s, codes)

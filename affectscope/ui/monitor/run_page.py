@@ -4,7 +4,7 @@ import math
 from functools import partial
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QHBoxLayout, QMenu, QSplitter, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QMenu, QSizePolicy, QSplitter, QVBoxLayout, QWidget
 
 from affectscope.session.protocol import Status, StreamState, Update, Watch
 from affectscope.stream.signals import PHYSIOLOGY
@@ -70,8 +70,10 @@ class RunPage(QWidget):
         left, right = QVBoxLayout(plots), QVBoxLayout(side)
         left.addWidget(self.rows, 1)
         left.addLayout(self.tools)
-        for panel, stretch in ((plane_card, 5), (self.score, 0), (self.vitals, 0), (self.fit, 3)):
+        for panel, stretch in ((plane_card, 8), (self.score, 0), (self.vitals, 0), (self.fit, 5)):
             right.addWidget(panel, stretch)
+        for panel in (plane_card, self.fit):
+            panel.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
         self.columns = QSplitter()
         self.columns.addWidget(plots)
         self.columns.addWidget(side)
@@ -176,7 +178,7 @@ class RunPage(QWidget):
         self._show_lanes()
         self._show_streams(status)
         self.score.show_status(status)
-        self.vitals.show_data(self.data if status else None, self._now_s)
+        self.vitals.show_data(self.data, status)
         self.fit.show_fits(self.data.fits, self.timeline.origin_s)
         self._say_how_far_behind()
         self.timeline.refresh()

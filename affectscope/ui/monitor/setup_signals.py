@@ -14,7 +14,7 @@ from affectscope.stream.signals import PHYSIOLOGY, SIGNALS, recognise_unit, unit
 from affectscope.ui.monitor.link import SessionLink
 from affectscope.ui.monitor.setup_streams import draw_preview
 from affectscope.ui.monitor.wording import channel_title, numeric_streams, signal_finding, stream_title
-from affectscope.ui.widgets.text import Card, Label, ShortLabel, one_line, tooltip
+from affectscope.ui.widgets.text import Card, Label, ShortLabel, one_line, tooltip, unit_text
 
 USUAL_UNITS = ("V", "mV", "µV", "%")  # for signals whose measures need none; they only label the plot
 Option = tuple[str, Any]
@@ -63,7 +63,7 @@ class _Preview(QWidget):
 
 class SignalRow:
     def __init__(self, signal: str, link: SessionLink) -> None:
-        self.channel, self.unit, self.preview, self.finding = Choice(20), Choice(), _Preview(), ShortLabel()
+        self.channel, self.unit, self.preview, self.finding = Choice(20), Choice(4), _Preview(), ShortLabel()
         self._signal, self._link = signal, link
         self.channel.setAccessibleName(f"{SIGNALS[signal].title} channel")
         self.unit.setAccessibleName(f"{SIGNALS[signal].title} unit")
@@ -91,7 +91,11 @@ class SignalRow:
     def _offer_units(self, signal: SignalStatus, header: StreamHeader | None) -> None:
         source = signal.source
         own = header.channels[source.channel].unit if source and header else ""
-        unit = (recognise_unit(self._signal, source.unit) or source.unit or own) if source else ""
+        unit = (
+            (recognise_unit(self._signal, source.unit) or unit_text(source.unit) or unit_text(own))
+            if source
+            else ""
+        )
         units = dict.fromkeys([unit, *(units_of(self._signal) or USUAL_UNITS)])
         self.unit.offer([(one_line(each, 20) or "as sent", each) for each in units], unit)
         self.unit.setVisible(self._signal in PHYSIOLOGY and self.channel.value is not None)
@@ -117,7 +121,7 @@ class SignalsCard(Card):
             cells = (Label(SIGNALS[signal].title), row.channel, row.unit, row.preview, row.finding)
             for column, cell in enumerate(cells):
                 grid.addWidget(cell, line, column)
-        for column, stretch in ((1, 5), (3, 1), (4, 4)):
+        for column, stretch in ((1, 5), (3, 2), (4, 4)):
             grid.setColumnStretch(column, stretch)
         self.column.addLayout(grid)
 

@@ -19,8 +19,14 @@ from PySide6.QtWidgets import (
 
 from affectscope.session.protocol import PREVIEW_CHANNELS, Status, StreamStatus
 from affectscope.stream.arrays import Floats
-from affectscope.ui.monitor.wording import age_text, channel_title, origin_of, outside_streams, stream_finding
-from affectscope.ui.widgets.text import Card, Label, button, one_line, tooltip
+from affectscope.ui.monitor.wording import (
+    age_text,
+    channel_title,
+    outside_streams,
+    stream_finding,
+    stream_name,
+)
+from affectscope.ui.widgets.text import Card, Label, button, one_line, tooltip, unit_text
 from affectscope.ui.widgets.theme import colour
 
 COLUMNS = ("Stream", "Host", "Channels", "True rate", "State", "Age", "Preview")
@@ -59,7 +65,7 @@ class StreamsCard(Card):
         self.tree.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.tree.setItemDelegateForColumn(PREVIEW, _Preview(self.tree))
         self.tree.setMinimumHeight(7 * self.fontMetrics().height())
-        for column, width in zip(range(PREVIEW), (15, 8, 5, 11, 9, 4), strict=True):
+        for column, width in zip(range(PREVIEW), (14, 8, 5, 9, 9, 4), strict=True):
             self.tree.header().setSectionResizeMode(column, QHeaderView.ResizeMode.Interactive)
             self.tree.setColumnWidth(column, width * self.fontMetrics().height())
 
@@ -117,8 +123,7 @@ class _Preview(QStyledItemDelegate):
 
 def _item(stream: StreamStatus) -> QTreeWidgetItem:
     header = stream.header
-    origin = origin_of([header])
-    name = one_line(header.name) + (f" ({origin})" if origin else "")
+    name = stream_name(header)
     item = QTreeWidgetItem([name, one_line(header.host), str(len(header.channels))])
     details = (name, f"Type: {header.type}", f"Format: {header.format}", f"Source id: {header.source_id}")
     item.setToolTip(NAME, tooltip("\n".join(details)))
@@ -126,7 +131,7 @@ def _item(stream: StreamStatus) -> QTreeWidgetItem:
     for position, channel in enumerate(
         header.channels[:PREVIEW_CHANNELS] if header.format != "string" else ()
     ):
-        unit = f" ({one_line(channel.unit, 20)})" if channel.unit else ""
+        unit = f" ({unit_text(channel.unit)})" if channel.unit else ""
         item.addChild(QTreeWidgetItem([channel_title(header, position) + unit]))
     return item
 

@@ -22,7 +22,7 @@ class TopBar(QWidget):
         self.health = ShortLabel(kind="badge", scale=1.6)
         self.state = Label(kind="badge", scale=1.6)
         self.file, self.sizes = ShortLabel(), ShortLabel(tone="muted")
-        self.record = button("Record", self._record_or_stop, "record")
+        self.record = button("Record", self._record_or_stop, "primary")
         self.drop_lead_in = button("Drop lead-in", controls.record_afresh)
         self.next_participant = button("Next participant", controls.next_participant)
 
@@ -43,7 +43,7 @@ class TopBar(QWidget):
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)
         for position, name in enumerate(PAGES):
-            tab = button(name, lambda: None)
+            tab = button(name, lambda: None, "tab")
             tab.setCheckable(True)
             self.pages.addButton(tab, position)
             row.addWidget(tab)
@@ -77,7 +77,7 @@ class TopBar(QWidget):
         is_too_soon = recording.is_recording and recording.duration_s < LEAST_RECORDING_S
         self.record.setEnabled(status is not None and not is_too_soon and not self._link.is_busy)
         self.record.setText("■ Stop" if recording.is_recording else "● Record")
-        set_look(self.record, kind="" if recording.is_recording else "record")
+        set_look(self.record, kind="" if recording.is_recording else "primary")
         self.drop_lead_in.setVisible(not recording.is_recording and recording.lead_in_s > 0)
 
         path = recording.path if recording.is_recording else recording.next_path

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from PySide6.QtWidgets import QGridLayout, QHBoxLayout, QSizePolicy
 
+from affectscope.features.quality import BAD
 from affectscope.session.protocol import Status
 from affectscope.ui.monitor.live_data import LiveData
 from affectscope.ui.widgets.scores import ScoreTable
@@ -16,13 +17,14 @@ class Vital(NamedTuple):
     unit: str
     column: str
     decimals: int
+    signals: tuple[str, ...]
 
 
 VITALS = (
-    Vital("Heart rate", "/min", "heart_rate_bpm", 0),
-    Vital("Breathing rate", "/min", "breathing_rate_per_min", 0),
-    Vital("Skin conductance", "µS", "eda_tonic_us", 2),
-    Vital("SCR rate", "/min", "scr_rate_per_min", 0),
+    Vital("Heart rate", "/min", "heart_rate_bpm", 0, ("ecg", "ppg")),
+    Vital("Breathing rate", "/min", "breathing_rate_per_min", 0, ("rsp",)),
+    Vital("Skin conductance", "µS", "eda_tonic_us", 2, ("eda",)),
+    Vital("SCR rate", "/min", "scr_rate_per_min", 0, ("eda",)),
 )
 
 
@@ -45,11 +47,13 @@ class Vitals(Card):
         self.column.addLayout(grid)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
 
-    def show_data(self, data: LiveData | None, now_s: float) -> None:
+    def show_data(self, data: LiveData, status: Status | None) -> None:
         for vital in VITALS:
-            value = data.measure(vital.column, now_s) if data else math.nan
+            qualities = [status.signals[signal].quality for signal in vital.signals] if status else []
+            is_usable = any(quality is not None and quality < BAD for quality in qualities)
+            value = data.measure(vital.column) if is_usable else math.nan
             self.numbers[vital.title].say(f"{value:.{vital.decimals}f}" if math.isfinite(value) else BLANK)
-        source = data.measure("heart_rate_source", now_s) if data else math.nan
+        source = data.measure("heart_rate_source")
         self._titles["Heart rate"].say("Heart rate" + {0.0: " (ECG)", 1.0: " (pulse)"}.get(source, ""))
 
 

@@ -35,10 +35,14 @@ def size_text(size_bytes: float) -> str:
     return f"{size_bytes / scale:.{1 if size_bytes < 100 * scale else 0}f} {unit}"
 
 
+def stream_name(header: StreamHeader) -> str:
+    """With a word of warning if it is less than real, and its name does not say so."""
+    name, origin = one_line(header.name, 80), origin_of([header])
+    return name if name.lower().startswith(origin) else f"{name} ({origin})"
+
+
 def stream_title(header: StreamHeader) -> str:
-    """Its name, its host, and whether it is less than real."""
-    where = f" on {one_line(header.host, 60)}" if header.host else ""
-    return one_line(header.name, 80) + where + (f" ({origin})" if (origin := origin_of([header])) else "")
+    return stream_name(header) + (f" on {one_line(header.host, 60)}" if header.host else "")
 
 
 def channel_title(header: StreamHeader, channel: int) -> str:

@@ -37,7 +37,7 @@ class Plane(Canvas):
         self.redraw()
 
     def minimumSizeHint(self) -> QSize:
-        return QSize(170, 170)
+        return QSize(130, 130)
 
     def draw(self, painter: QPainter) -> None:
         painter.fillRect(self.rect(), colour("panel"))
@@ -90,8 +90,9 @@ class Plane(Canvas):
             painter.translate(square.bottomLeft())
             painter.rotate(angle)
             room = QRectF(0, -row if angle else 1, square.width(), row)
-            write(painter, room, low, "muted", LEFT)
-            write(painter, room, high, "muted", RIGHT)
+            is_roomy = painter.fontMetrics().horizontalAdvance("negative  Valence  negative") < room.width()
+            write(painter, room, low if is_roomy else "−", "muted", LEFT)
+            write(painter, room, high if is_roomy else "+", "muted", RIGHT)
             painter.setFont(bold)
             write(painter, room, name, "text", CENTRE)
             painter.restore()

@@ -9,6 +9,8 @@ from PySide6.QtWidgets import QFrame, QLabel, QMenu, QPushButton, QVBoxLayout, Q
 
 LONGEST_SHOWN = 2000
 BLANK = "–"
+# LSL asks senders to spell their units out.
+_UNIT_SYMBOLS = {"volts": "V", "millivolts": "mV", "microvolts": "µV", "uv": "µV", "percent": "%"}
 
 
 def one_line(text: str, most: int = 200) -> str:
@@ -24,6 +26,10 @@ def tooltip(text: str) -> str:
 def menu_text(text: str) -> str:
     """For menus and buttons, where `&` marks a key and a tab starts the shortcut."""
     return one_line(text, 80).replace("&", "&&")
+
+
+def unit_text(unit: str) -> str:
+    return _UNIT_SYMBOLS.get(unit.lower(), one_line(unit, 20))
 
 
 def clock_text(seconds: float, decimals: int = 0) -> str:

@@ -5,7 +5,7 @@ from string import Template
 from typing import cast
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QPalette
+from PySide6.QtGui import QColor, QFontInfo, QPalette
 from PySide6.QtWidgets import QApplication
 
 
@@ -79,8 +79,11 @@ QPushButton:hover, QToolButton:hover, QPushButton:focus { border-color: $predict
 QPushButton:pressed, QToolButton:pressed { background: $line; }
 QPushButton:checked, QToolButton:checked, QPushButton[kind="primary"] { background: $prediction;
     border-color: $prediction; color: $on_colour; }
-QPushButton[kind="primary"], QPushButton[kind="record"] { font-weight: 600; }
-QPushButton[kind="record"] { background: $bad; border-color: $bad; color: $on_colour; }
+QPushButton[kind="primary"] { font-weight: 600; }
+QPushButton[kind="tab"] { background: transparent; color: $muted; font-weight: 600; border: none;
+    border-radius: 0; border-bottom: 3px solid transparent; }
+QPushButton[kind="tab"]:hover { color: $text; }
+QPushButton[kind="tab"]:checked { color: $text; border-bottom-color: $prediction; }
 QPushButton:disabled, QToolButton:disabled { background: $window; border-color: $line; color: $muted; }
 QLineEdit { background: $panel; border: 1px solid $line; border-radius: 5px; padding: 4px 6px; }
 QLineEdit:focus { border-color: $prediction; }
@@ -139,5 +142,14 @@ def apply_theme(name: str | None = None) -> None:
                 background: {colour(tone, 0.14).name(QColor.NameFormat.HexArgb)}; }}"""
     if not app.styleSheet():
         app.setStyle("Fusion")
+        _fit_font_to_screen(app)
     app.setPalette(palette)
     app.setStyleSheet(rules)
+
+
+def _fit_font_to_screen(app: QApplication) -> None:
+    """Larger where there is room, and much larger on a 4K screen that the desktop does not scale."""
+    height, font = app.primaryScreen().size().height(), app.font()
+    wanted_px = max(13 if height >= 900 else 12, round(height / 95))
+    font.setPointSizeF(QFontInfo(font).pointSizeF() * max(1.0, wanted_px / QFontInfo(font).pixelSize()))
+    app.setFont(font)

@@ -13,7 +13,7 @@ from affectscope.stream.markers import Marker
 from affectscope.ui.widgets.canvas import CENTRE, RIGHT, Canvas, stroke_pen, write
 from affectscope.ui.widgets.lane import Lane
 from affectscope.ui.widgets.lane_painter import Scale, paint_lane
-from affectscope.ui.widgets.text import clock_text, scaled_font, tooltip
+from affectscope.ui.widgets.text import clock_text, scaled_font, tooltip, unit_text
 from affectscope.ui.widgets.theme import colour
 from affectscope.ui.widgets.timeline import Timeline
 
@@ -124,8 +124,8 @@ class TimePlot(Canvas):
     def _draw_title(self, painter: QPainter, lane: Lane, box: QRect) -> None:
         line = self._row - 4
         status, tone = lane.status
-        second = "  ".join(part for part in (lane.unit, status) if part)
-        has_two_lines = bool(second) and box.height() >= 2 * line - 2
+        unit = unit_text(lane.unit)
+        has_two_lines = bool(unit or status) and box.height() >= 2 * line - 2
         room = QRectF(PAD, box.center().y() + 1 - line * (1 + has_two_lines) / 2, box.left() - PAD, line)
         room.setWidth(room.width() - self.fontMetrics().horizontalAdvance("−000.0") - 4)
         painter.setFont(scaled_font(self.font(), 1.25 if lane.fixed_range else 0.94, is_bold=True))
@@ -133,7 +133,10 @@ class TimePlot(Canvas):
         write(painter, room.adjusted(0, -3, 0, 3), lane.title, tone if is_alarming else "text")
         if has_two_lines:
             painter.setFont(scaled_font(self.font(), 0.88))
-            write(painter, room.translated(0, line - 1), second, tone)
+            room.translate(0, line - 1)
+            write(painter, room, unit, "muted")
+            indent = painter.fontMetrics().horizontalAdvance(f"{unit}  ") if unit else 0
+            write(painter, room.adjusted(indent, 0, 0, 0), status, tone)
 
     def _draw_levels(self, painter: QPainter, lane: Lane, box: QRect) -> None:
         low, high = lane.shown_range
