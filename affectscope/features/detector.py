@@ -1,45 +1,61 @@
-"""The first stage of the ECG, the pulse and breathing: thin the samples, propose waves, then decide."""
+"""The first stage of the ECG, the pulse and breathing: thin the samples, propose waves, decide, report."""
 
 from collections.abc import Callable
 from typing import ClassVar
 
 import numpy as np
 
-from affectscope.features.candidates import KNOWN, TIME, Finder, Thinner
-from affectscope.features.rhythm import Rhythm, RhythmRules
+from affectscope.features.candidates import AMPLITUDE, KNOWN, ONSET, TIME, Finder, Thinner
+from affectscope.features.rhythm import IS_CLEAR, Rhythm, RhythmRules
 from affectscope.features.stage import Block, Column, Event, FeatureSettings, SignalInfo, StageOutput
+from affectscope.features.trust import Trust
+from affectscope.stream.arrays import Floats
 
 
 class WaveDetector:
+    """Gives events and quality, and no features."""
+
     kind: ClassVar[str]
     working_rate_hz: ClassVar[float]
     finder: ClassVar[Callable[[float, float], Finder]]  # given the working rate and the delay so far
     rules: ClassVar[RhythmRules]
+    trust_lasts_s: ClassVar[float]
+    has_onset: ClassVar[bool] = True
 
     def __init__(self, signal: SignalInfo, settings: FeatureSettings) -> None:
         self._signal = signal
         self._rhythm = Rhythm(self.rules)
-        self.restart()
+        self._is_started = False
 
     @staticmethod
     def columns(signal: str) -> tuple[Column, ...]:
         return ()
 
-    def details(self, row: list[float]) -> dict[str, float]:
-        raise NotImplementedError
-
     def restart(self) -> None:
-        self._thinner = Thinner(self._signal.rate_hz, self.working_rate_hz)
-        self._finder = type(self).finder(self._thinner.rate_hz, self._thinner.delay_s)
-        self._rhythm.restart()
+        self._is_started = False
 
     def process(self, block: Block) -> StageOutput:
+        if not self._is_started:
+            self._start(float(block.times_s[0]))
         rows = self._finder.find(*self._thinner.process(block.values, block.times_s))
+        events = self._report(rows, *self._rhythm.decide(rows)) if len(rows) else []
+        return StageOutput(np.empty((len(block.frame_ends), 0)), events, self._trust.frame_quality(block))
+
+    def _start(self, time_s: float) -> None:
+        self._thinner = Thinner(self._signal.rate_hz, self.working_rate_hz)
+        self._finder = type(self).finder(self._thinner.rate_hz, self._thinner.delay_s)
+        self._trust = Trust(self.trust_lasts_s, time_s + self.rules.learning_s + self.trust_lasts_s)
+        self._rhythm.restart()
+        self._is_started = True
+
+    def _report(self, rows: Floats, found: Floats, usual_heights: Floats) -> list[Event]:
         events = []
-        if len(rows):
-            found, _ = self._rhythm.decide(rows)
-            name = self._signal.name
-            events = [
-                Event(name, self.kind, row[TIME], row[KNOWN], self.details(row)) for row in found.tolist()
-            ]
-        return StageOutput(np.empty((len(block.frame_ends), 0)), events)
+        for wave in found.tolist():
+            events += self._trust.observe(wave[KNOWN], bool(wave[IS_CLEAR]), self._event(wave))
+        return events
+
+    def _event(self, wave: list[float]) -> Event:
+        details = {"amplitude_au": wave[AMPLITUDE]}
+        if self.has_onset:
+            details["onset_s"] = wave[ONSET]
+        return Event(self._signal.name, self.kind, wave[TIME], wave[KNOWN], details)

@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from affectscope.features.candidates import AMPLITUDE
 from affectscope.features.detector import WaveDetector
 from affectscope.features.ecg_finder import QrsFinder
-from affectscope.features.hrv import band_powers, time_domain
+from affectscope.features.hrv import SPECTRUM_WINDOW_S, TIME_WINDOW_S, band_powers, time_domain
 from affectscope.features.intervals import BEAT_S, IntervalSeries
 from affectscope.features.rhythm import RhythmRules
 from affectscope.features.rolling import RollingStage
@@ -22,10 +21,27 @@ class BeatDetector(WaveDetector):
     kind = "beat"
     working_rate_hz = 170.0
     finder = QrsFinder
-    rules = RhythmRules(0.2, 2.5, 4, 0.3, 1, 4, 3, 1, 0.8, 3, 0.6, 0.6, 0.36, 4, 1)
-
-    def details(self, row: list[float]) -> dict[str, float]:
-        return {"amplitude_au": row[AMPLITUDE]}
+    trust_lasts_s = 4.0
+    has_onset = False
+    rules = RhythmRules(
+        shortest_s=0.2,
+        learning_s=2.5,
+        patience_s=6.0,
+        even_size=0.35,
+        full_size=0.5,
+        size_weight=2.5,
+        even_contrast=2.6,
+        contrast_weight=2.0,
+        even_likeness=0.8,
+        likeness_weight=3.0,
+        early_weight=0.45,
+        late_weight=0.8,
+        echo_s=0.5,
+        echo_weight=4.0,
+        margin=1.4,
+        clear_contrast=3.2,
+        clear_likeness=0.0,
+    )
 
 
 class BeatMeasures(RollingStage):
@@ -41,11 +57,36 @@ class BeatMeasures(RollingStage):
         two_minutes = "renewed every 5 s; first after 120 s"
         return (
             Column("ecg_rate_bpm", "heart rate over the normal intervals of the last 5 s", "about 3 s"),
-            Column("hrv_rmssd_ms", "RMS difference of successive normal intervals, last 60 s", minute),
-            Column("hrv_sdnn_ms", "standard deviation of the normal intervals, last 60 s", minute),
-            Column("hrv_pnn50_percent", "share of those differences above 50 ms, last 60 s", minute),
-            Column("hrv_lf_ms2", "power of the intervals from 0.04 to 0.15 Hz, last 120 s", two_minutes),
-            Column("hrv_hf_ms2", "power of the intervals from 0.15 to 0.4 Hz, last 120 s", two_minutes),
+            Column(
+                "hrv_rmssd_ms",
+                "RMS difference of successive normal intervals, last 60 s",
+                minute,
+                window_s=TIME_WINDOW_S,
+            ),
+            Column(
+                "hrv_sdnn_ms",
+                "standard deviation of the normal intervals, last 60 s",
+                minute,
+                window_s=TIME_WINDOW_S,
+            ),
+            Column(
+                "hrv_pnn50_percent",
+                "share of those differences above 50 ms, last 60 s",
+                minute,
+                window_s=TIME_WINDOW_S,
+            ),
+            Column(
+                "hrv_lf_ms2",
+                "power of the intervals from 0.04 to 0.15 Hz, last 120 s",
+                two_minutes,
+                window_s=SPECTRUM_WINDOW_S,
+            ),
+            Column(
+                "hrv_hf_ms2",
+                "power of the intervals from 0.15 to 0.4 Hz, last 120 s",
+                two_minutes,
+                window_s=SPECTRUM_WINDOW_S,
+            ),
             *(Column(name, "time of a recent beat", is_internal=True) for name in RECENT_BEAT_COLUMNS),
         )
 

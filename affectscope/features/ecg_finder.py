@@ -1,4 +1,4 @@
-"""Proposes QRS complexes: peaks in the ECG's energy between 7 and 22 Hz, timed on the R wave itself."""
+"""Proposes QRS complexes: peaks in the ECG's energy between 10 and 25 Hz, timed on the R wave itself."""
 
 import math
 
@@ -19,7 +19,7 @@ from affectscope.features.candidates import (
 from affectscope.stream.arrays import Floats, State, kernel, new_state
 from affectscope.stream.filters import filter_sample, high_pass, low_pass, low_pass_delay_s, notch
 
-_BAND_HZ = (7.0, 22.0)
+_BAND_HZ = (10.0, 25.0)
 _BAND_DELAY_S = 0.02
 _QRS_S = 0.1
 _WAIT_S = 0.17  # for a higher peak of the same complex

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from affectscope.features.candidates import AMPLITUDE, ONSET
 from affectscope.features.detector import WaveDetector
 from affectscope.features.intervals import IntervalSeries
 from affectscope.features.ppg_finder import UpstrokeFinder
@@ -18,10 +17,26 @@ class PulseDetector(WaveDetector):
     kind = "pulse"
     working_rate_hz = 100.0
     finder = UpstrokeFinder
-    rules = RhythmRules(0.25, 2.5, 4, 0.3, 1, 4, 3, 0, 0.8, 3, 1, 1, 0.4, 2, 1)
-
-    def details(self, row: list[float]) -> dict[str, float]:
-        return {"onset_s": row[ONSET], "amplitude_au": row[AMPLITUDE]}
+    trust_lasts_s = 5.0
+    rules = RhythmRules(
+        shortest_s=0.22,
+        learning_s=2.5,
+        patience_s=6.0,
+        even_size=0.17,
+        full_size=0.6,
+        size_weight=1.5,
+        even_contrast=1.0,
+        contrast_weight=0.4,
+        even_likeness=0.6,
+        likeness_weight=2.3,
+        early_weight=0.7,
+        late_weight=1.4,
+        echo_s=0.55,
+        echo_weight=4.0,
+        margin=2.3,
+        clear_contrast=0.0,
+        clear_likeness=0.94,
+    )
 
 
 class PulseMeasures(RollingStage):

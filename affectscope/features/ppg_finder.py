@@ -8,6 +8,7 @@ from affectscope.features.candidates import (
     HISTORY,
     LAST,
     ROW_WIDTH,
+    SHAPE_POINTS,
     TICK_S,
     new_shapes,
     put_row,
@@ -20,6 +21,8 @@ from affectscope.stream.filters import filter_sample, low_pass, low_pass_delay_s
 
 _CUTOFF_HZ = 7.0
 _LONGEST_FINISH_S = 0.25  # from the steepest point to the peak; a longer climb is the baseline's
+_DESPIKED_FROM_HZ = 60.0  # below this, a median of three would blunt the pulse itself
+_SHORTEST_RISE_S = 0.055  # flicker and hum repeat themselves too, but rise faster than blood
 _SHAPE_S = 0.6
 _NOISE_S, _DIRECTION_S = 1.0, 15.0
 
@@ -29,14 +32,18 @@ class UpstrokeFinder:
         self._smoothing = low_pass(min(_CUTOFF_HZ, 0.3 * rate_hz), rate_hz, 4)
         self._history = np.zeros((2, HISTORY))
         self._shapes = new_shapes()
+        self._template = np.zeros(SHAPE_POINTS)
         self._state = new_state(
             rate_hz=float(rate_hz),
-            delay_s=delay_s + low_pass_delay_s(self._smoothing, rate_hz),
+            delay_s=delay_s
+            + (rate_hz >= _DESPIKED_FROM_HZ) / rate_hz
+            + low_pass_delay_s(self._smoothing, rate_hz),
             sample=0,
             direction=1.0,
             lean=0.0,
             power=0.0,
-            roughness=0.0,
+            previous=0.0,
+            before_previous=0.0,
             is_rising=0,
             foot=0,
             steepest=0,
@@ -46,12 +53,20 @@ class UpstrokeFinder:
         )
 
     def find(self, values: Floats, times_s: Floats) -> Floats:
-        return _find(self._state, self._smoothing, self._history, self._shapes, values, times_s)
+        return _find(
+            self._state, self._smoothing, self._history, self._shapes, self._template, values, times_s
+        )
 
 
 @kernel
 def _find(
-    state: State, smoothing: Floats, history: Floats, shapes: Floats, values: Floats, times_s: Floats
+    state: State,
+    smoothing: Floats,
+    history: Floats,
+    shapes: Floats,
+    template: Floats,
+    values: Floats,
+    times_s: Floats,
 ) -> Floats:
     s = state[0]
     levels, slopes = history[0], history[1]
@@ -60,7 +75,11 @@ def _find(
     for index in range(len(values)):
         now, known_s = s.sample, times_s[index]
         s.sample += 1
-        levels[now & LAST] = filter_sample(smoothing, values[index])
+        value = values[index]
+        if s.rate_hz >= _DESPIKED_FROM_HZ:
+            value = max(min(value, s.previous), min(max(value, s.previous), s.before_previous))
+            s.previous, s.before_previous = values[index], s.previous
+        levels[now & LAST] = filter_sample(smoothing, value)
         change = levels[now & LAST] - levels[(now - 1) & LAST]
         slope = slopes[now & LAST] = s.direction * change
 
@@ -93,22 +112,45 @@ def _find(
         s.next_tick = now + int(TICK_S * s.rate_hz)
         noise = math.sqrt(s.power) * s.rate_hz
         rise = s.direction * (value_at(levels, peak) - levels[foot & LAST])
-        if peak >= 0 and rise > 0:
+        if peak >= 0 and rise > 0 and foot > 0:
             middle = steepest + vertex_offset(
                 slopes[(steepest - 1) & LAST], steepest_slope, slopes[(steepest + 1) & LAST]
             )
-            height = math.sqrt(rise * steepest_slope * s.rate_hz)
+            height = steepest_slope * s.rate_hz
             start = middle - (_SHAPE_S - 0.05) * s.rate_hz
             length = min(_SHAPE_S * s.rate_hz, now - start)
-            likeness, _ = recall_shape(shapes, s.waves % len(shapes), slopes, start, length, height)
+            slot = s.waves % len(shapes)
+            likeness, _ = recall_shape(shapes, slot, slopes, start, length, height)
+            likeness = max(likeness, _template_likeness(template, shapes[slot], likeness))
             s.waves += 1
             # The foot is where the steepest tangent meets the level before the upstroke.
             climbed = s.direction * (value_at(levels, middle - 0.5) - levels[foot & LAST])
             onset = middle - 0.5 - climbed / steepest_slope
             now_s = known_s - s.delay_s
             peak_s, onset_s = now_s - (now - peak) / s.rate_hz, now_s - (now - onset) / s.rate_hz
+            if peak_s - onset_s < _SHORTEST_RISE_S:
+                likeness = 0.0
             put_row(rows, count, (peak_s, known_s, height, noise, likeness, rise, onset_s))
         else:
             put_row(rows, count, (known_s - s.delay_s, known_s, 0.0, noise, 0.0, 0.0, 0.0))
         count += 1
     return rows[:count]
+
+
+@kernel
+def _template_likeness(template: Floats, shape: Floats, twin_likeness: float) -> float:
+    """Compare a shape with this person's usual pulse, which outlasts an artefact, and let it teach that."""
+    product, energy, earlier, own = 0.0, 1e-300, -1.0, -1.0
+    for point in range(SHAPE_POINTS):
+        product += shape[point] * template[point]
+        energy += template[point] ** 2
+        if point < 0.75 * SHAPE_POINTS:
+            earlier = max(earlier, shape[point])
+        else:
+            own = max(own, shape[point])
+    # A dicrotic wave repeats too, but follows a steeper one.
+    if twin_likeness > 0.95 and own > earlier:
+        for point in range(SHAPE_POINTS):
+            template[point] += 0.05 * (shape[point] - template[point])
+    # Noise matches one given shape far less easily than the best of two dozen.
+    return 1 - 0.25 * (1 - product / math.sqrt(energy))

@@ -5,14 +5,16 @@ from collections import deque
 
 import numpy as np
 
-from affectscope.features.candidates import AMPLITUDE, ONSET
+from affectscope.features.candidates import AMPLITUDE, HEIGHT, KNOWN, NOISE, ONSET, TIME
 from affectscope.features.detector import WaveDetector
 from affectscope.features.rhythm import RhythmRules
 from affectscope.features.rolling import FOLLOWS_GAP, RollingStage
-from affectscope.features.rsp_finder import BreathFinder
+from affectscope.features.rsp_finder import HOLD_S, BreathFinder
 from affectscope.features.stage import Column, Event, FeatureSettings, SignalInfo
 from affectscope.stream.arrays import Floats
 
+_KEPT_CONTRAST = 2.2
+_STILL_SHARE, _JOLT_SHARE = 0.2, 5.0  # of the usual breath
 _AVERAGED_CYCLES = 3
 _LONGEST_CYCLE_S = 20.0
 
@@ -21,10 +23,69 @@ class BreathDetector(WaveDetector):
     kind = "breath"
     working_rate_hz = 16.0
     finder = BreathFinder
-    rules = RhythmRules(0.9, 10, 45, 0.3, 1, 4, 3, 0, 0.8, 1, 1, 1, 1.5, 1, 1)
+    trust_lasts_s = 3.0
+    rules = RhythmRules(
+        shortest_s=0.9,
+        learning_s=10.0,
+        patience_s=45.0,
+        even_size=0.35,
+        full_size=0.8,
+        size_weight=4.0,
+        even_contrast=4.0,
+        contrast_weight=1.0,
+        even_likeness=0.8,
+        likeness_weight=1.0,
+        early_weight=1.0,
+        late_weight=1.0,
+        echo_s=1.5,
+        echo_weight=1.0,
+        margin=1.0,
+        clear_contrast=3.5,
+        clear_likeness=0.0,
+    )
 
-    def details(self, row: list[float]) -> dict[str, float]:
-        return {"onset_s": row[ONSET], "amplitude_au": row[AMPLITUDE]}
+    def _start(self, time_s: float) -> None:
+        super()._start(time_s)
+        self._last_breath_s = self._earliest_hold_s = time_s
+        self._last_jolt_s = -math.inf
+        self._hold_s: float | None = None
+
+    def _report(self, rows: Floats, found: Floats, usual_heights: Floats) -> list[Event]:
+        """A still chest is no fault, so the usual breath is compared with the noise at every tick."""
+        events = []
+        waves = deque(found.tolist())
+        for row, usual_height in zip(rows.tolist(), usual_heights.tolist(), strict=True):
+            is_still = row[AMPLITUDE] < _STILL_SHARE * usual_height
+            if row[AMPLITUDE] > _JOLT_SHARE * usual_height > 0:
+                self._last_jolt_s = row[TIME]
+            # Stillness after a jolt, with no breath between, is a belt that came off. Its trust runs out.
+            if self._last_jolt_s > self._last_breath_s and is_still:
+                continue
+            needed = _KEPT_CONTRAST if self._trust.is_trusted else self.rules.clear_contrast
+            is_convincing = usual_height > needed * row[NOISE]
+            events += self._trust.observe(row[KNOWN], is_convincing, None)
+            while waves and waves[0][KNOWN] <= row[KNOWN]:
+                self._last_breath_s = waves[0][TIME]
+                events += self._trust.observe(row[KNOWN], is_convincing, self._event(waves.popleft()))
+            if not row[HEIGHT]:
+                events += self._follow_hold(row, is_still)
+        return events
+
+    def _follow_hold(self, tick: list[float], is_still: bool) -> list[Event]:
+        """A hold is reported once it has lasted `HOLD_S`, and gets its duration when the chest moves."""
+        name, known_s, still_since_s = self._signal.name, tick[KNOWN], tick[ONSET]
+        if not self._trust.is_trusted:
+            self._hold_s, self._earliest_hold_s = None, known_s
+        elif self._hold_s is None:
+            if is_still and still_since_s > max(self._last_breath_s, self._earliest_hold_s):
+                self._hold_s = still_since_s
+                return [Event(name, "hold", still_since_s, known_s, {})]
+        elif not is_still:
+            hold_s, self._hold_s, self._earliest_hold_s = self._hold_s, None, known_s
+            return [
+                Event(name, "hold", hold_s, known_s, {"duration_s": still_since_s + HOLD_S - hold_s}, True)
+            ]
+        return []
 
 
 class BreathMeasures(RollingStage):
@@ -36,7 +97,12 @@ class BreathMeasures(RollingStage):
     def columns(signal: str) -> tuple[Column, ...]:
         each = "under 2 s after each breath's peak"
         return (
-            Column("breathing_rate_per_min", "breaths a minute, over the last three cycles", "about 8 s"),
+            Column(
+                "breathing_rate_per_min",
+                "breaths a minute, over the last three cycles",
+                "about 8 s",
+                window_s=12.0,
+            ),
             Column("breath_depth_au", "the last breath's rise, in the sensor's own unit", each),
             Column("inspiration_s", "time from the last breath's onset to its peak", each),
             Column("expiration_s", "time from the peak before to that onset, with any pause", each),

@@ -23,7 +23,7 @@ _NOISE_S = 3.0
 
 
 class BreathFinder:
-    """A tick's amplitude is the signal's range over the last `HOLD_S`."""
+    """A tick's amplitude is the signal's range since its onset, which is `HOLD_S` ago."""
 
     def __init__(self, rate_hz: float, delay_s: float) -> None:
         reach = max(1, math.ceil(_SMOOTHING_S * rate_hz / 2) - 1)
@@ -86,7 +86,11 @@ def _find(state: State, window: Floats, history: Floats, values: Floats, times_s
             for back in range(0, int(HOLD_S * s.rate_hz), max(1, int(TICK_S * s.rate_hz))):
                 lowest = min(lowest, levels[(now - back) & LAST])
                 highest = max(highest, levels[(now - back) & LAST])
-            put_row(rows, count, (now_s - _WAIT_S, known_s, 0.0, s.roughness, 0.0, highest - lowest, 0.0))
+            put_row(
+                rows,
+                count,
+                (now_s - _WAIT_S, known_s, 0.0, s.roughness, 0.0, highest - lowest, now_s - HOLD_S),
+            )
             count += 1
     return rows[:count]
 
