@@ -43,7 +43,7 @@ _PROCESSED = _words_of("filtered filt clean cleaned smoothed lowpass rms envelop
 _PREFERRED = {
     "ppg": (_words_of("green grn"), _words_of("ir infrared"), _words_of("red")),
     "eda": (_words_of("conductance"), _words_of("resistance")),
-    "skt": (_words_of("therm thermopile"), _words_of("temp")),
+    "skt": (_words_of("therm thermopile"), _words_of("temp temperature")),
 }
 _SAYS_NOTHING = _words_of("ch chan channel value values data signal raw aux lead green ir red")
 # The amplifier module follows the name, and a PPGED-R carries EDA as well as pulse.

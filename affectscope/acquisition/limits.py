@@ -8,5 +8,6 @@ DEEPEST_XML = 50
 MOST_TEXT_CHUNK_BYTES = 32 << 20  # chunks of numbers are read piece by piece, and may have any size
 MOST_LINE_BYTES = 1 << 20
 MOST_SMALL_TABLE_BYTES = 256 << 20
+LARGEST_STAMP_S = 1e11  # Unix time in seconds is far below it
 LONGEST_DAYS = 7
 LONGEST_RECORDING_S = LONGEST_DAYS * 86400.0

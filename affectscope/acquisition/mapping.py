@@ -85,15 +85,11 @@ class _Mapper:
         guesses = [guess for guess in guesses if _is_real(guess.header)] or guesses
         # A second choice loses to its own stream's first, but may be another person's only channel.
         firsts = {guess.header.id for guess in guesses if not guess.is_second_choice}
-        guesses = [
-            guess
-            for guess in guesses
-            if not guess.is_second_choice
-            or not (firsts if rule.signal in RATINGS else guess.header.id in firsts)
-        ]
+        guesses = [guess for guess in guesses if not (guess.is_second_choice and guess.header.id in firsts)]
         if not guesses:
             return
-        best = self._best_view(guesses)
+        ratings = [guess for guess in guesses if rule.signal in RATINGS and not guess.is_second_choice]
+        best = ratings or self._best_view(guesses)
         self._take([Target(guess.header, guess.channel) for guess in best], rule)
         if rule.signal in self.choice.sources and (len(best) < len(guesses) or best[0].is_second_choice):
             self.choice.warnings.append(

@@ -1,13 +1,15 @@
 """Where each stream of a file lies in time, and what that means for its mapping."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
+from affectscope.acquisition.limits import LARGEST_STAMP_S
 from affectscope.acquisition.map_rule import MapRule
 from affectscope.acquisition.mapping import Choice, choose_sources
 from affectscope.acquisition.recording import Recording
-from affectscope.stream.messages import Chunk, Message, Source
+from affectscope.stream.messages import Chunk, ClockOffset, Message, Source
 from affectscope.stream.signals import PHYSIOLOGY, SIGNALS
 
 
@@ -45,7 +47,8 @@ def map_recording(recording: Recording, rules: Iterable[MapRule]) -> tuple[Recor
     for signal, source in choose_sources(recording.streams, rules).sources.items():
         if source.stream_id not in spans and signal not in choice.sources:
             choice.problems[signal] = (
-                f"{SIGNALS[signal].title} would come from {names[source.stream_id]}, which has no samples. "
+                f"{SIGNALS[signal].title} would come from {names[source.stream_id]}, "
+                "which has no samples to use. "
                 f"If another channel holds it, name that with --map {signal}=[STREAM/]CHANNEL."
             )
 
@@ -56,20 +59,26 @@ def map_recording(recording: Recording, rules: Iterable[MapRule]) -> tuple[Recor
     if leading is not None:
         _refuse_unaligned(choice, spans, names, leading)
 
-    apart = {stream_id for stream_id, span in spans.items() if span.clock != recording.clock}
-    if not apart:
-        return recording, choice
-    choice.warnings.append(
-        f"Left out, because their stamps are on another clock than the rest: "
-        f"{', '.join(names[stream_id] for stream_id in sorted(apart))}. "
-        "Make their senders stamp with LSL's clock."
-    )
-    read_all = recording.messages
+    kept = {stream_id for stream_id, span in spans.items() if span.clock == recording.clock}
+    if apart := sorted(spans.keys() - kept):
+        choice.warnings.append(
+            "Left out, because their stamps are on another clock than the rest: "
+            f"{', '.join(names[stream_id] for stream_id in apart)}. "
+            "Make their senders stamp with LSL's clock."
+        )
+    return replace(recording, messages=partial(_timed_messages, recording, kept)), choice
 
-    def messages() -> Iterator[Message]:
-        return (each for each in read_all() if not (isinstance(each, Chunk) and each.stream_id in apart))
 
-    return replace(recording, messages=messages), choice
+def _timed_messages(recording: Recording, stream_ids: Collection[int]) -> Iterator[Message]:
+    for message in recording.messages():
+        if isinstance(message, Chunk):
+            if message.stream_id in stream_ids:
+                # The clock repairs a stamp that is NaN, but would follow a huge one.
+                is_kept = ~(abs(message.stamps_s) >= LARGEST_STAMP_S)
+                stream_id, stamps_s, values = message
+                yield message if is_kept.all() else Chunk(stream_id, stamps_s[is_kept], values[is_kept])
+        elif not isinstance(message, ClockOffset) or abs(message.offset_s) < LARGEST_STAMP_S:
+            yield message
 
 
 def _leading_stream(sources: Mapping[str, Source], spans: Mapping[int, Span]) -> int | None:
@@ -86,8 +95,7 @@ def _refuse_unaligned(
         apart_s = max(span.first_s - lead.last_s, lead.first_s - span.last_s)
         cause = (
             f"{SIGNALS[signal].title} in {names[source.stream_id]} does not overlap {names[leading]} "
-            "in time: "
-            f"their stamps lie {apart_s:.0f} s apart"
+            f"in time: their stamps lie {apart_s:.0f} s apart"
         )
         if span.clock != lead.clock:
             del choice.sources[signal]

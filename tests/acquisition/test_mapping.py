@@ -207,10 +207,8 @@ def test_another_programs_joystick_maps_onto_the_rating_scale(labels):
     assert unit_converter("valence", choice.sources["valence"])(ends).tolist() == [0.5, 5.0, 9.5]
     assert unit_converter("arousal", choice.sources["arousal"])(ends).tolist() == [9.5, 5.0, 0.5]
     assert len(choice.warnings) == 2
-    assert (
-        places(choose([*headers, stream(9, "rating", ["valence", "arousal"], 20)]))
-        == "valence=9.0 arousal=9.1"
-    )
+    beside_ratings = choose([*headers, stream(9, "rating", ["valence", "arousal"], 20)])
+    assert (places(beside_ratings), len(beside_ratings.warnings)) == ("valence=9.0 arousal=9.1", 2)
 
 
 def test_a_rating_takes_a_range_for_its_unit():

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from affectscope.acquisition.interleave import Due, markers_due, side_by_side
+from affectscope.acquisition.limits import LONGEST_DAYS, LONGEST_RECORDING_S
 from affectscope.acquisition.recording import Recording
 from affectscope.errors import AffectscopeError
 from affectscope.stream.messages import Chunk, Message, StreamHeader
@@ -17,6 +18,10 @@ class Part(NamedTuple):
 
 
 def marker_part(header: StreamHeader, markers: Chunk) -> Part:
+    if not (abs(markers.stamps_s) <= LONGEST_RECORDING_S).all():
+        raise AffectscopeError(
+            f"The recording's {header.name} lie over {LONGEST_DAYS} days from its start. Check their times."
+        )
     return Part([header] if len(markers.stamps_s) else [], lambda: markers_due(markers))
 
 

@@ -8,31 +8,32 @@ import polars as pl
 from affectscope.acquisition.compressed import Bytes
 from affectscope.acquisition.files import cells
 from affectscope.acquisition.files.layout import Layout
-from affectscope.acquisition.limits import MOST_LINE_BYTES
+from affectscope.acquisition.limits import MOST_CHANNELS, MOST_LINE_BYTES
 from affectscope.errors import AffectscopeError
 
 BLOCK_BYTES = 8 << 20
+_MOST_CELLS = 4 * BLOCK_BYTES
 _BLANK_LINES = re.compile(rb"^[ \r]*\n", re.MULTILINE)
 
 
 def read_blocks(layout: Layout, text_columns: Collection[int] = ()) -> Iterator[pl.DataFrame]:
     """Columns are named by their position. Those not in `text_columns` are numbers, null where empty."""
-    spare = max(
-        0, max(line.count(layout.separator or "\t") for line in layout.head.lines) + 1 - len(layout.columns)
-    )
-    spare = 0 if layout.separator == cells.SPACES else min(spare, 1000)
     width = len(layout.columns)
-    schema = {
-        str(column): pl.String if column in text_columns or column >= width else pl.Float64
-        for column in range(width + spare)
-    }
+    # Spreadsheets leave empty cells after the last column. Anything in them is a fault.
+    lines = layout.head.lines[layout.first_line :] if layout.separator not in ("", cells.SPACES) else []
+    widest = min(max((line.count(layout.separator) + 1 for line in lines), default=0), MOST_CHANNELS)
+    spare = [str(column) for column in range(width, widest)]
+    schema = {str(column): pl.String if column in text_columns else pl.Float64 for column in range(width)}
+    schema |= dict.fromkeys(spare, pl.String)
+    first_line = layout.first_line + 1
     for block in _blocks_of_lines(layout):
+        count = block.count(b"\n")
+        if count * len(schema) > _MOST_CELLS:
+            raise AffectscopeError(f"Most rows of {layout.path} lack most of its columns. Check the file.")
         frame = _parse(layout, block, schema)
-        if frame is None or any(
-            frame[str(column)].str.strip_chars().str.len_bytes().sum()
-            for column in range(width, width + spare)
-        ):
-            raise _fault(layout, text_columns)
+        if frame is None or any(frame[name].str.strip_chars().str.len_bytes().sum() for name in spare):
+            raise _fault(layout, text_columns, block, first_line)
+        first_line += count
         yield frame
 
 
@@ -74,8 +75,9 @@ def _parse(layout: Layout, block: bytes, schema: dict[str, type[pl.DataType]]) -
 
     try:
         frame = read(block, schema, layout.decimal == ",")
-        # In a single column, a blank line is an empty cell.
-        if len(layout.columns) == 1 or not frame["0"].has_nulls():
+        # In a single column a blank line is an empty cell, and in several it is no row.
+        may_have_blanks = len(layout.columns) > 1 and frame["0"].has_nulls()
+        if not may_have_blanks and not (layout.decimal == "," and b"." in block):
             return frame
     except pl.exceptions.PolarsError:
         pass
@@ -99,11 +101,10 @@ def _as_number(name: str, layout: Layout) -> pl.Expr:
     return text.cast(pl.Float64)
 
 
-def _fault(layout: Layout, text_columns: Collection[int]) -> AffectscopeError:
+def _fault(layout: Layout, text_columns: Collection[int], block: bytes, first_line: int) -> AffectscopeError:
     """Find the cell that could not be read."""
     other_mark = {".": ",", ",": "."}.get(layout.decimal, "\n")
-    lines = (line for block in _blocks_of_lines(layout) for line in block.split(b"\n")[:-1])
-    for number, line in enumerate(lines, layout.first_line + 1):
+    for number, line in enumerate(block.split(b"\n"), first_line):
         text = line.decode("utf-8-sig", "replace").replace("\r", "")
         row = cells.split_lines(layout.path, [text], layout.separator)[0]
         where = f"{layout.path}, line {number}"

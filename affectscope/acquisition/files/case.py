@@ -61,12 +61,10 @@ def _parts(layout: Layout) -> list[Part]:
         return [main.part()]
     ratings = _table(find_layout(read_head(path)), 4)
     # Both files count from one moment. The amplifier's first stamp lies 0.01 ms after it.
-    start_s = ratings.timing.first / ratings.timing.per_second - round(
-        main.timing.first / main.timing.per_second, 3
-    )
+    timing = replace(ratings.timing, first=round(main.timing.first))
     has_videos = "video" in _labels(layout)
     ignored = tuple(at for at, label in enumerate(_labels(ratings.layout)) if label == "video" and has_videos)
-    return [main.part(), replace(ratings, start_s=start_s, ignored=ignored).part()]
+    return [main.part(), replace(ratings, timing=timing, ignored=ignored).part()]
 
 
 def _table(layout: Layout, first_id: int) -> Table:

@@ -2,12 +2,12 @@
 
 import dataclasses
 import json
-import math
 from collections.abc import Mapping, Set
 from typing import Any
 
 import numpy as np
 
+from affectscope.acquisition.limits import LARGEST_STAMP_S
 from affectscope.stream.messages import (
     Assign,
     Channel,
@@ -61,11 +61,11 @@ def from_json(text: bytes) -> Logged | None:
 def _message(fields: Any) -> Logged | None:
     match fields:
         case {"message": "entry", "kind": str(kind), "details": dict(details)}:
-            return LogEntry(_finite(fields["time_s"]), kind, details)
+            return LogEntry(_bounded(fields["time_s"]), kind, details)
         case {"message": "assign", "signal": str(signal), "source": source} if signal in SIGNALS:
             return Assign(signal, None if source is None else _source(source), bool(fields["same_sensor"]))
         case {"message": "realign", "stream_id": int(stream_id)}:
-            return Realign(stream_id, _finite(fields["shift_s"]))
+            return Realign(stream_id, _bounded(fields["shift_s"]))
         case {"message": "replace_sensor", "signal": str(signal)} if signal in SIGNALS:
             return ReplaceSensor(signal)
         case {"message": "give_up", "frame": int(frame)} if abs(frame) < 2**53:
@@ -74,11 +74,11 @@ def _message(fields: Any) -> Logged | None:
 
 
 def _source(fields: Any) -> Source:
-    numbers = (_finite(fields[name]) for name in ("gain", "offset", "delay_s"))
+    numbers = (_bounded(fields[name]) for name in ("gain", "offset", "delay_s"))
     return Source(int(fields["stream_id"]), int(fields["channel"]), str(fields["unit"]), *numbers)
 
 
-def _finite(value: Any) -> float:
-    if not math.isfinite(value):
+def _bounded(value: Any) -> float:
+    if not abs(value) < LARGEST_STAMP_S:
         raise ValueError(value)
     return float(value)

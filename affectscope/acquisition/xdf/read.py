@@ -30,7 +30,7 @@ def open_xdf(path: Path) -> Recording:
     extents = [extent for extent in survey.extents.values() if not is_log(extent.header)]
     if not extents and not survey.log:
         raise AffectscopeError(" ".join([f"{path} holds no stream that can be read.", *survey.warnings]))
-    spans = _spans([extent for extent in extents if extent.count], survey.is_ours)
+    spans = _spans([extent for extent in extents if extent.count and not extent.is_too_long], survey.is_ours)
     names = [
         entry.details.get("participant") for entry in survey.log if entry.kind in ("session", "participant")
     ]

@@ -28,12 +28,11 @@ from affectscope.stream.messages import (
 
 # A longer gap adds no more to the work, because frames are not filled in across it.
 WILD_STEP_S = 3600.0
-_LARGEST_STAMP_S = 1e11
 _MOST_REMARKS = 10
 
 
 def are_times(stamps_s: Floats) -> np.ndarray:
-    return np.abs(stamps_s) < _LARGEST_STAMP_S
+    return np.abs(stamps_s) < limits.LARGEST_STAMP_S
 
 
 @dataclass
@@ -50,6 +49,10 @@ class Extent:
     first_correction_s: float = 0.0
     last_correction_s: float = 0.0
 
+    @property
+    def is_too_long(self) -> bool:
+        return self.covered_s > limits.LONGEST_RECORDING_S
+
     def add_stamps(self, stamps_s: Floats) -> None:
         if not len(stamps_s):
             return
@@ -63,7 +66,7 @@ class Extent:
         self.last_stamps_s = tuple(stamps_s[-2:].tolist())
 
     def add_offset(self, offset: ClockOffset) -> None:
-        if abs(offset.time_s) < _LARGEST_STAMP_S and abs(offset.offset_s) < _LARGEST_STAMP_S:
+        if abs(offset.time_s) < limits.LARGEST_STAMP_S and abs(offset.offset_s) < limits.LARGEST_STAMP_S:
             self.offsets.append(offset)
             self.shift_s *= abs(offset.offset_s - self.offset_s) <= RESET_S
             self.offset_s = offset.offset_s
@@ -184,11 +187,13 @@ class Survey:
                 self.extents[message.stream_id].shift_s += message.shift_s
 
     def _report(self) -> None:
-        if any(extent.covered_s > limits.LONGEST_RECORDING_S for extent in self.extents.values()):
-            raise AffectscopeError(
-                f"The stamps in {self.path} cover over {limits.LONGEST_DAYS} days, which is the limit. "
-                "Check that its senders stamp in seconds."
-            )
+        self.warnings += (
+            f"The stamps of {extent.header.name!r} cover over {limits.LONGEST_DAYS} days, "
+            "which is the limit, "
+            "so it is not analysed. Check that its sender stamps in seconds."
+            for extent in self.extents.values()
+            if extent.is_too_long
+        )
         if self._cut_at is not None:
             self.warnings.append(
                 f"The file is cut short at byte {self._cut_at}. Every whole chunk before that was read; "
@@ -200,10 +205,8 @@ class Survey:
                 f"The file is damaged {places}at byte {self._damaged_at[0]}. Samples are missing from there "
                 "to the next sound chunk; `affectscope convert` writes a repaired copy."
             )
-        if self._untimed and not self.is_ours:
-            self.warnings.append(
-                f"{self._untimed} samples whose stamps are no times in seconds were left out."
-            )
+        if self._untimed:
+            self.warnings.append(f"{self._untimed} samples have stamps that are no times in seconds.")
 
 
 def is_log(header: StreamHeader) -> bool:

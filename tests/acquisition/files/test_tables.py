@@ -167,7 +167,8 @@ def test_predictions_never_come_back_as_ratings(tmp_path, text):
     "text",
     [
         'File,Participant,Score,Note\na.xdf,007,1.5,"x, y"\nb.xdf,NA,,\n',
-        "\ufeffOur study;;;\r\nMade by;Lab 2;;\r\n;;;\r\nfile;PARTICIPANT;score;note\r\na.xdf;007;1,5;x, y\r\n;;;\r\nb.xdf;NA;;\r\n",
+        "\ufeffOur study;;;\r\nMade by;Lab "
+        "2;;\r\n;;;\r\nfile;PARTICIPANT;score;note\r\na.xdf;007;1,5;x, y\r\n;;;\r\nb.xdf;NA;;\r\n",
     ],
 )
 def test_small_tables(tmp_path, text):

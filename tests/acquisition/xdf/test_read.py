@@ -38,7 +38,7 @@ def test_real_files_read_as_in_pyxdf(data, name):
     for each in theirs:
         stamps_s, values = ours.get(each["info"]["stream_id"], (np.empty(0), np.empty(0)))
         assert stamps_s.tobytes() == each["time_stamps"].tobytes()
-        if values.dtype == object:
+        if isinstance(each["time_series"], list):
             assert [[text.decode() for text in row] for row in values] == each["time_series"]
         else:
             assert values.tobytes() == each["time_series"].tobytes()
@@ -180,10 +180,11 @@ def test_files_past_a_limit_are_refused(tmp_path):
     with pytest.raises(AffectscopeError, match="1000 streams"):
         open_recording(xdf.write(tmp_path / "a.xdf", *(xdf.header(key, "s", "a", 1) for key in range(1001))))
     stamps_s = np.arange(400) * 3000.0
-    with pytest.raises(AffectscopeError, match="7 days"):
-        open_recording(
-            xdf.write(tmp_path / "a.xdf", xdf.header(1, "s", "a", 1), xdf.samples(1, stamps_s, stamps_s))
-        )
+    streams = [xdf.header(1, "in ms", ["EDA"], 1), xdf.header(2, "fine", ["ECG"], 1)]
+    streams += [xdf.samples(1, stamps_s, stamps_s), xdf.samples(2, stamps_s / 3000, stamps_s)]
+    job = Job(xdf.write(tmp_path / "a.xdf", *streams))
+    assert (list(job.sources), list(job.problems), job.recording.end_s) == (["ecg"], ["eda"], 399)
+    assert "7 days" in job.remarks[0]
 
 
 def two_clocks(path):
