@@ -76,7 +76,7 @@ def follow(options: SessionOptions, duration_s: float | None = None) -> Iterator
             if now_s - started_s > SEARCH_S and not mapper.sources.keys() & set(analysis.model.signals):
                 raise AffectscopeError(
                     " ".join(mapper.problems.values())
-                    or f"No LSL stream with {' or '.join(analysis.model.signals)} was found in {SEARCH_S:.0f} s. "
+                    or f"No LSL stream with {' or '.join(analysis.model.signals)} was found. "
                     "Start the device's program, or map the channel; `affectscope streams` lists them."
                 )
     finally:
