@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 from affectscope.acquisition.map_rule import MapRule
 from affectscope.acquisition.recording import Recording
+from affectscope.errors import AffectscopeError
 from affectscope.features.stage import FeatureSettings
 from affectscope.stream.trials import TrialRules
+
+Settings = TypeVar("Settings")
 
 
 @dataclass(frozen=True)
@@ -36,10 +40,23 @@ class Options:
         )
 
     def settings_for(self, recording: Recording) -> FeatureSettings:
-        stored = recording.session.get("settings", {}).get("scr_threshold_us")
-        threshold_us = self.scr_threshold_us or stored
-        return FeatureSettings(float(threshold_us)) if threshold_us else FeatureSettings()
+        if self.scr_threshold_us:
+            return FeatureSettings(self.scr_threshold_us)
+        return _as_recorded(recording, "settings", FeatureSettings, "--scr-threshold")
 
     def trial_rules_for(self, recording: Recording) -> TrialRules:
-        rules = self.trial_rules or TrialRules(**recording.session.get("trial_rules", {}))
+        rules = self.trial_rules or _as_recorded(recording, "trial_rules", TrialRules, "--study")
         return replace(rules, baseline=self.baseline) if self.baseline else rules
+
+
+def _as_recorded(recording: Recording, key: str, kind: type[Settings], option: str) -> Settings:
+    if key not in recording.session:
+        return kind()
+    import pydantic
+
+    try:
+        return pydantic.TypeAdapter(kind).validate_python(recording.session[key])
+    except pydantic.ValidationError as error:
+        raise AffectscopeError(
+            f"The {key.replace('_', ' ')} stored in {recording.path} are damaged. Give them with {option}."
+        ) from error

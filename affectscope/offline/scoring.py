@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -104,7 +105,7 @@ def score_collected(
 def ratings_to_score(job: Job, collected: Collected, times_s: Floats) -> Floats:
     """The ratings at these times, less the lead-in and any stretch that a reviewer marked."""
     rated = collected.ratings_at(times_s)
-    _check_scale(job, rated)
+    check_rating_scale(job.recording.path, rated)
     rated[times_s < job.record_start_s] = np.nan
     for position, rating in enumerate(RATINGS):
         rated[_is_marked(job, rating, times_s), position] = np.nan
@@ -119,14 +120,14 @@ def _frames(times_s: Floats) -> Floats:
     return np.round(times_s * FRAME_RATE_HZ)
 
 
-def _check_scale(job: Job, rated: Floats) -> None:
+def check_rating_scale(path: Path, rated: Floats) -> None:
     known = rated[np.isfinite(rated)]
     if not len(known):
-        raise AffectscopeError(f"{job.recording.path} cannot be scored: its rating channels are empty.")
+        raise AffectscopeError(f"{path} cannot be scored: its rating channels are empty.")
     low, high = np.percentile(known, [0.1, 99.9])
     if low < RATING_LOWEST - OFF_SCALE_MARGIN or high > RATING_HIGHEST + OFF_SCALE_MARGIN or high <= 1:
         raise AffectscopeError(
-            f"The ratings in {job.recording.path} run from {low:.3g} to {high:.3g}, not on the scale from "
+            f"The ratings in {path} run from {low:.3g} to {high:.3g}, not on the scale from "
             f"{RATING_LOWEST} to {RATING_HIGHEST}. State theirs in a study file, or as in "
             "--map valence=CHANNEL:-1..1 --map arousal=CHANNEL:-1..1."
         )
