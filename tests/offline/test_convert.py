@@ -128,7 +128,7 @@ def test_a_cut_file_is_repaired_with_the_mapping_given(run, tmp_path):
 def test_anonymising_leaves_no_host_serial_or_address(run, tmp_path, name):
     secrets = ["annas-laptop", "B5E4C12A", "00:11:22:AA:44:55", "ZX81-77", "192.168.7.20", "9A3F", "anna"]
     host, serial, mac, other_serial, address, short_serial, user = secrets
-    extra = f"<acquisition serial='{other_serial}'><serial_number>{other_serial}</serial_number><model>H10</model>"
+    extra = f"<acquisition serial='{other_serial}'><serial_number>{other_serial}</serial_number>"
     extra += f"<note>at {address}, C:\\Users\\{user}\\set-up.cfg</note></acquisition>"
     stamps_s = np.arange(100) / 10
     foreign = xdf.write(

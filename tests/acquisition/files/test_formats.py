@@ -173,8 +173,9 @@ BIDS = {
     "sub-01/func/sub-01_task-a_recording-belt_physio.json": json.dumps(
         {"Columns": ["respiratory"], "StartTime": 0}
     ),
-    "sub-01/func/sub-01_task-a_events.tsv": "
-    ""onset\tduration\ttrial_type\tstim_file\n2\tn/a\tcalm\tn/a\n0.5\t1\tfear\tdog.png\n",
+    "sub-01/func/sub-01_task-a_events.tsv": (
+        "onset\tduration\ttrial_type\tstim_file\n2\tn/a\tcalm\tn/a\n0.5\t1\tfear\tdog.png\n"
+    ),
     "dataset_description.json": "{}",
     "participants.tsv": "participant_id\nsub-01\n",
 }
