@@ -1,6 +1,6 @@
 """The cost of a frame in the real window on the demo, beside plain pyqtgraph drawing the same data.
 
-Run it on a screen of at least 1600x900: `xvfb-run -a -s "-screen 0 1600x900x24" python -m benchmarks.painting`.
+It needs a screen that large: `xvfb-run -a -s "-screen 0 1600x900x24" python -m benchmarks.painting`.
 """
 
 import gc
@@ -32,7 +32,7 @@ def measure():
 
     def run_for(seconds):
         loop = QEventLoop()
-        QTimer.singleShot(round(1000 * seconds), Qt.TimerType.PreciseTimer, loop.quit)
+        QTimer.singleShot(round(1000 * seconds), loop.quit)
         loop.exec()
 
     def one_round(shown, view, timer):
@@ -122,10 +122,8 @@ def main():
     figures = measure()
     print("| Eight 1000 Hz signals and the overlay, 1600x900 | Frames a second | CPU time a frame |")
     print("|---|---|---|")
-    print(f"| The whole monitor | {figures['frames_a_second']:.1f} | {figures['frame_ms']:.1f} ms |")
-    print(
-        f"| Plain pyqtgraph, curves only | {figures['pyqtgraph_frames_a_second']:.1f} | {figures['pyqtgraph_frame_ms']:.1f} ms |"
-    )
+    for title, key in (("The whole monitor", ""), ("Plain pyqtgraph, the curves alone", "pyqtgraph_")):
+        print(f"| {title} | {figures[key + 'frames_a_second']:.1f} | {figures[key + 'frame_ms']:.1f} ms |")
     print(f"| Ratio | | {figures['ratio']:.2f} |")
 
 

@@ -15,7 +15,7 @@ from affectscope.session.protocol import (
 )
 from affectscope.ui.monitor.link import SessionLink
 from affectscope.ui.monitor.notices import Choices, Notices, choose_path
-from affectscope.ui.monitor.wording import size_text
+from affectscope.ui.monitor.wording import for_window, size_text
 from affectscope.ui.widgets.text import clock_text
 
 
@@ -71,7 +71,7 @@ class Alarms(QObject):
         choices: Choices = {"Seen": lambda: self._link.ask(SeeAlarms((newest.id,)))}
         if len(alarms) > 1:
             choices = {**choices, f"All {len(alarms)} seen": self.see_all}
-        self._notices.alarm.tell(f"{when}{newest.text}{again}", "bad", choices)
+        self._notices.alarm.tell(f"{when}{for_window(newest.text)}{again}", "bad", choices)
 
     def _show_leftover(self, status: Status) -> None:
         waiting = [leftover for leftover in status.leftovers if leftover.path not in self._put_off]

@@ -13,7 +13,7 @@ from affectscope.features.lim import Outcome
 from affectscope.pipeline.epochs import fitted_curve
 from affectscope.ui.widgets.canvas import CENTRE, LEFT, RIGHT, Canvas, stroke_pen, write
 from affectscope.ui.widgets.lane import SIGNAL, Stroke
-from affectscope.ui.widgets.text import Card, Label, ShortLabel, clock_text, scaled_font
+from affectscope.ui.widgets.text import Card, ShortLabel, clock_text, scaled_font
 from affectscope.ui.widgets.theme import colour
 
 Fit = Mapping[str, Any]
@@ -27,26 +27,26 @@ _TONES = {
 }
 
 
-def describe_fit(fit: Fit) -> str:
+def describe_fit(fit: Fit) -> tuple[str, str, str]:
     if fit["outcome"] != Outcome.FITTED:
-        text = f"{fit['outcome'].capitalize()}: {fit['reason']}."
-    else:
-        text = (
-            f"Onset {fit['response_onset_s']:.1f} s, gain {fit['gain_us']:.2f} µS, "
-            f"rise {fit['rise_time_s']:.1f} s, decay {fit['decay_time_s']:.1f} s, R²\u00a0{fit['r_squared']:.2f}."
-        )
+        return fit["outcome"].capitalize(), fit["reason"], ""
+    rated = f"No prediction: {fit['withheld_reason']}" if fit.get("withheld_reason") else ""
     if fit.get("predicted_valence") is not None:
-        return f"{text} Valence {fit['predicted_valence']:.1f}, arousal {fit['predicted_arousal']:.1f}."
-    is_withheld = fit.get("withheld_reason") and fit["outcome"] == Outcome.FITTED
-    return f"{text} No prediction: {fit['withheld_reason']}." if is_withheld else text
+        rated = f"Predicted valence {fit['predicted_valence']:.1f}, arousal {fit['predicted_arousal']:.1f}"
+    return (
+        f"Gain {fit['gain_us']:.2f} µS, onset {fit['response_onset_s']:.1f} s, R² {fit['r_squared']:.2f}",
+        f"Rise time {fit['rise_time_s']:.1f} s, decay time {fit['decay_time_s']:.1f} s",
+        rated,
+    )
 
 
 class FitView(Card):
-    """Shows the newest fit, unless the user has stepped back to an earlier one."""
+    """Appears with the first fit, and shows the newest unless the user has stepped back to an earlier one."""
 
     def __init__(self) -> None:
         super().__init__(margin=8)
-        self.heading, self.result = ShortLabel(kind="heading"), Label(scale=0.92, wraps=True)
+        self.heading = ShortLabel(kind="heading")
+        self.lines = [ShortLabel(scale=0.9) for _ in range(3)]
         self._plot = _FitPlot()
         self._fits: Sequence[Fit] = ()
         self._origin_s = 0.0
@@ -60,10 +60,11 @@ class FitView(Card):
             arrow.setFocusPolicy(Qt.FocusPolicy.NoFocus)
             arrow.clicked.connect(lambda _=False, step=step: self._show(self._position + step))
             top.addWidget(arrow)
-        self.column.setSpacing(2)
+        self.column.setSpacing(0)
         self.column.addLayout(top)
         self.column.addWidget(self._plot, 1)
-        self.column.addWidget(self.result)
+        for line in self.lines:
+            self.column.addWidget(line)
         self._show(-1)
 
     def show_fits(self, fits: Sequence[Fit], origin_s: float) -> None:
@@ -81,10 +82,10 @@ class FitView(Card):
             arrow.setEnabled(0 <= position + step < len(self._fits))
         if fit:
             self.heading.say(f"SCR at {clock_text(fit['onset_s'] - self._origin_s)}: {fit['stimulus']}")
-            self.result.say(describe_fit(fit), _TONES[Outcome(fit["outcome"])])
-        else:
-            self.heading.say("SCR to each stimulus")
-        self.result.setVisible(fit is not None)
+        self.setVisible(fit is not None)
+        for line, text in zip(self.lines, describe_fit(fit) if fit else ("", "", ""), strict=True):
+            line.say(text, _TONES[Outcome(fit["outcome"])] if fit else "")
+            line.setVisible(bool(text))
         self._plot.redraw()
 
 
@@ -98,9 +99,6 @@ class _FitPlot(Canvas):
         painter.fillRect(self.rect(), colour("panel"))
         painter.setFont(scaled_font(self.font(), 0.88))
         if self.fit is None:
-            write(
-                painter, QRectF(self.rect()), "A fit appears 10 s after a stimulus's marker.", "muted", CENTRE
-            )
             return
         times_s, values_us = (np.array(self.fit[name], float) for name in ("times_s", "values_us"))
         if not np.isfinite(values_us).any() or self.height() < 2 * self.fontMetrics().height():
@@ -110,9 +108,9 @@ class _FitPlot(Canvas):
         low, high = np.nanmin(values_us), max(np.nanmax(values_us), np.nanmin(values_us) + LEAST_RANGE_US)
         painter.setPen(colour("line"))
         painter.drawPolyline([box.topLeft(), box.bottomLeft(), box.bottomRight()])
-        write(painter, QRectF(0, 0, left - 3, line), f"{high:.2f} µS", "muted", RIGHT)
+        write(painter, QRectF(0, 0, left - 3, line), f"{high:z.2f} µS", "muted", RIGHT)
         if box.height() > 2 * line:
-            write(painter, QRectF(0, box.bottom() - line, left - 3, line), f"{low:.2f} µS", "muted", RIGHT)
+            write(painter, QRectF(0, box.bottom() - line, left - 3, line), f"{low:z.2f} µS", "muted", RIGHT)
         foot = QRectF(left, box.bottom() + 1, box.width(), line)
         write(painter, foot, "stimulus", "muted", LEFT)
         write(painter, foot, f"{self.fit['epoch_s']:g} s", "muted", RIGHT)

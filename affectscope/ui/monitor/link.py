@@ -30,7 +30,7 @@ class SessionLink(QObject):
         self.options = options  # as they stand now, for the next session to start with
         self.client: SessionClient | None = None
         self.status: Status | None = None
-        self.is_starting = False
+        self.is_starting = self.has_died = False
         self._last_status: Status | None = None
         self._heard_at = self._clock_offset_s = 0.0
         self._worker = ThreadPoolExecutor(1, "session requests")
@@ -46,7 +46,7 @@ class SessionLink(QObject):
         return bool(self._pending)
 
     def use(self, client: SessionClient) -> None:
-        self.client, self.is_starting = client, False
+        self.client, self.is_starting, self.has_died = client, False, False
         self.options = client.status.options if client.status else self.options
         self.attached.emit()
         self._look()
@@ -120,7 +120,7 @@ class SessionLink(QObject):
         if update:
             self.updated.emit(update)
         if not client.is_connected:
-            self.client = None
+            self.client, self.has_died = None, True
             self._set_status(None)
             self.died.emit(self._last_status)
 

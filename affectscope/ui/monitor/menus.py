@@ -129,13 +129,14 @@ class Menus(QObject):
         self._demo.setEnabled(not is_recording and not link.is_starting)
         self._demo.setText("Leave the demo" if link.options.is_demo else "Try the demo")
         self._baseline.setText("End baseline" if status and is_baseline_running(status) else "Baseline")
-        self._freeze.setText("Back to live" if window.run_page.is_frozen else "Freeze")
+        self._freeze.setText("Live" if window.run_page.is_frozen else "Freeze")
         # Single keys belong to the page that is showing.
         for action in (*self._buttons, self._named, self._back, self._forward):
             action.setEnabled(status is not None and window.pages.currentWidget() is window.run_page)
         for action in self._buttons:
             key = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText).replace("-", "−")
-            action.setIconText(f"{action.text()} ({key})")
+            is_zoom = action in (self._zoom_in, self._zoom_out)
+            action.setIconText(key if is_zoom else f"{action.text()} ({key})")
 
     def _toggle_freeze(self) -> None:
         self._window.run_page.freeze(not self._window.run_page.is_frozen)

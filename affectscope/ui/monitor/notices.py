@@ -8,6 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QApplication, QFileDialog, QFrame, QHBoxLayout, QLineEdit, QVBoxLayout, QWidget
 
+from affectscope.ui.monitor.wording import for_window
 from affectscope.ui.widgets.text import Label, button, one_line, set_look, tooltip
 from affectscope.ui.widgets.theme import SYMBOLS
 
@@ -50,12 +51,16 @@ class Notice(QFrame):
             for words in choices:
                 self._buttons.addWidget(button(words, lambda words=words: self.choose(words)))  # type: ignore[misc]
         self._choices = choices
+        self._row.setStretchFactor(self.label, 1)
+        self.label.setWordWrap(True)
         self.entry.hide()
         self.show()
 
     def prompt(self, text: str, verb: str, then: Callable[[str], object], initial: str = "") -> None:
         """Ask for a line of text. Enter is the first button, and Escape cancels."""
         self.tell(text, "prediction", {verb: lambda: then(self.entry.text().strip()), "Cancel": None})
+        self._row.setStretchFactor(self.label, 0)
+        self.label.setWordWrap(False)
         self.entry.setText(initial)
         self.entry.selectAll()
         self.entry.show()
@@ -94,7 +99,7 @@ class Notices(QWidget):
             column.addWidget(notice)
 
     def complain(self, text: str) -> None:
-        self.news.tell(text, "bad")
+        self.news.tell(for_window(text), "bad")
 
     def call_attention(self) -> None:
         """Call as often as you like while something needs a person."""

@@ -16,6 +16,7 @@ from affectscope.ui.monitor.wording import (
     SEVERITY,
     age_text,
     channel_title,
+    is_left_behind,
     numeric_streams,
     origin_caption,
     outside_streams,
@@ -23,7 +24,7 @@ from affectscope.ui.monitor.wording import (
     stream_title,
 )
 from affectscope.ui.widgets.plane import Plane
-from affectscope.ui.widgets.text import Card, ShortLabel, add_action, clock_text, menu_text, tooltip
+from affectscope.ui.widgets.text import Card, Label, ShortLabel, add_action, clock_text, menu_text, tooltip
 from affectscope.ui.widgets.time_plot import TimePlot
 from affectscope.ui.widgets.timeline import Timeline
 
@@ -41,7 +42,7 @@ class RunPage(QWidget):
         self.signals = TimePlot(self.timeline)
         self.plane, self.score, self.vitals, self.fit = Plane(), RunningScore(), Vitals(), FitView()
         self.streams = [ShortLabel() for _ in range(MOST_STREAMS_SHOWN)]
-        self.frozen_note = ShortLabel(tone="doubtful", kind="badge")
+        self.frozen_note = Label(tone="doubtful", kind="badge")
         self.tools = QHBoxLayout()  # the window puts its buttons here
         self.hidden_signals: set[str] = set()
         self.is_frozen = False
@@ -70,7 +71,7 @@ class RunPage(QWidget):
         left, right = QVBoxLayout(plots), QVBoxLayout(side)
         left.addWidget(self.rows, 1)
         left.addLayout(self.tools)
-        for panel, stretch in ((plane_card, 8), (self.score, 0), (self.vitals, 0), (self.fit, 5)):
+        for panel, stretch in ((plane_card, 7), (self.score, 0), (self.vitals, 0), (self.fit, 5)):
             right.addWidget(panel, stretch)
         for panel in (plane_card, self.fit):
             panel.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
@@ -82,6 +83,7 @@ class RunPage(QWidget):
         strip = QHBoxLayout()
         strip.setSpacing(2 * self.fontMetrics().height())
         for label in self.streams:
+            label.elide_mode = Qt.TextElideMode.ElideMiddle
             strip.addWidget(label)
         strip.addStretch()
         page = QVBoxLayout(self)
@@ -193,7 +195,7 @@ class RunPage(QWidget):
     def _show_streams(self, status: Status | None) -> None:
         lines = []
         for stream in outside_streams(status) if status else ():
-            if status and stream.state != StreamState.IGNORED:
+            if status and stream.state != StreamState.IGNORED and not is_left_behind(stream, status):
                 finding, age = stream_finding(stream, status), age_text(stream)
                 words = f"{stream_title(stream.header)}: {finding.words}" + (f", {age} old" if age else "")
                 lines.append(finding._replace(words=words))
@@ -215,4 +217,4 @@ class RunPage(QWidget):
 
     def _say_how_far_behind(self) -> None:
         if self.is_frozen:
-            self.frozen_note.say(f"Frozen, {clock_text(self._now_s - self.timeline.end_s)} behind")
+            self.frozen_note.say(f"Frozen: {clock_text(self._now_s - self.timeline.end_s)} behind")

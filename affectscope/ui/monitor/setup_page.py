@@ -1,12 +1,15 @@
 """The page on which a lab gets ready: streams and signals on the left, the rest and a checklist beside."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QHBoxLayout, QMenu, QScrollArea, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QGridLayout, QHBoxLayout, QMenu, QScrollArea, QVBoxLayout, QWidget
 
+from affectscope.features.quality import BAD
 from affectscope.session.protocol import Status
+from affectscope.stream.signals import SIGNALS
 from affectscope.ui.monitor.link import SessionLink
 from affectscope.ui.monitor.notices import Notices
 from affectscope.ui.monitor.setup_model import ModelCard
@@ -15,61 +18,104 @@ from affectscope.ui.monitor.setup_rating import RatingCard
 from affectscope.ui.monitor.setup_signals import SignalsCard
 from affectscope.ui.monitor.setup_streams import StreamsCard
 from affectscope.ui.monitor.setup_study import StudyCard
+from affectscope.ui.monitor.wording import for_window
 from affectscope.ui.widgets.text import Card, Label, one_line
 from affectscope.ui.widgets.theme import SYMBOLS
 
 MOST_CHECKS_SHOWN = 12
 
 
+def checks(status: Status) -> list[str]:
+    """What is not ready. The signals' own rows explain their problems, so here those share a line."""
+    problems = {name: signal.problem for name, signal in status.signals.items() if signal.problem}
+    remarks = [
+        *status.not_ready,
+        *(
+            f"{SIGNALS[name].title}: {signal.quality.cause}; {signal.quality.advice}."
+            for name, signal in status.signals.items()
+            if signal.quality and signal.quality < BAD
+        ),
+    ]
+    if len(problems) < 2:
+        return [for_window(text) for text in remarks]
+    titles = ", ".join(SIGNALS[name].title for name in problems)
+    others = (for_window(text) for text in remarks if text not in problems.values())
+    return [f"Choose the channels of these under Signals: {titles}.", *others]
+
+
 class Checklist(Card):
     def __init__(self) -> None:
         super().__init__("Checklist")
         self.lines = [Label(wraps=True) for _ in range(MOST_CHECKS_SHOWN)]
-        self._footer = Label("None of this prevents recording.", "muted", wraps=True)
-        for line in (*self.lines, self._footer):
-            self.column.addWidget(line)
+        self._symbols = [Label() for _ in self.lines]
+        self._footer = Label("None of this prevents recording.", "muted")
+        grid = QGridLayout()
+        for row, (symbol, line) in enumerate(zip(self._symbols, self.lines, strict=True)):
+            grid.addWidget(symbol, row, 0, Qt.AlignmentFlag.AlignTop)
+            grid.addWidget(line, row, 1)
+        grid.setColumnStretch(1, 1)
+        self.column.addLayout(grid)
+        self.column.addWidget(self._footer)
         self.column.addStretch()
 
     def show_status(self, status: Status) -> None:
-        texts = [f"{SYMBOLS['doubtful']} {one_line(text, 400)}" for text in status.not_ready]
+        texts = [one_line(text, 400) for text in checks(status)]
         if len(texts) > len(self.lines):
             texts[len(self.lines) - 1 :] = [f"and {len(texts) - len(self.lines) + 1} more"]
         self._footer.setVisible(bool(texts))
         tone = "doubtful" if texts else "good"
-        next_step = "" if status.recording.is_recording else " Press Record."
-        texts = texts or [f"{SYMBOLS['good']} Everything is ready.{next_step}"]
-        for position, line in enumerate(self.lines):
-            line.setVisible(position < len(texts))
-            line.say(texts[position] if position < len(texts) else "", tone)
+        texts = texts or [
+            "Everything is ready." + ("" if status.recording.is_recording else " Press Record.")
+        ]
+        for position, (symbol, line) in enumerate(zip(self._symbols, self.lines, strict=True)):
+            symbol.say(SYMBOLS[tone], tone)
+            line.say(texts[position] if position < len(texts) else "")
+            for label in (symbol, line):
+                label.setVisible(position < len(texts))
 
 
-class SetupPage(QScrollArea):
+def _scrolling_column(cards: Sequence[Card], stretched: Card) -> QScrollArea:
+    area, content = QScrollArea(widgetResizable=True), QWidget()
+    column = QVBoxLayout(content)
+    column.setContentsMargins(0, 0, 0, 0)
+    for card in cards:
+        column.addWidget(card, card is stretched)
+    area.setWidget(content)
+    return area
+
+
+class SetupPage(QWidget):
     def __init__(
         self, link: SessionLink, notices: Notices, participant_menu: QMenu, open_file: Callable[[], object]
     ) -> None:
-        super().__init__(widgetResizable=True)
+        super().__init__()
         self._link = link
         self.streams = StreamsCard(lambda: link.start(replace(link.options, is_demo=True)), open_file)
-        self.signals, self.names, self.model = SignalsCard(link), NamesCard(link), ModelCard(link, notices)
+        self.signals, self.names, self.model = (
+            SignalsCard(link, notices),
+            NamesCard(link),
+            ModelCard(link, notices),
+        )
         self.rating = RatingCard(link, notices, participant_menu)
         self.study, self.checklist = StudyCard(link, notices), Checklist()
-        self._content = QWidget()
-        left, right, both = QVBoxLayout(), QVBoxLayout(), QHBoxLayout(self._content)
-        left.addWidget(self.streams, 1)
-        left.addWidget(self.signals)
-        for card in (self.names, self.checklist, self.rating, self.model, self.study):
-            right.addWidget(card, card is self.checklist)
+        self._columns = (
+            _scrolling_column((self.streams, self.signals), self.streams),
+            _scrolling_column(
+                (self.names, self.checklist, self.rating, self.model, self.study), self.checklist
+            ),
+        )
+        both = QHBoxLayout(self)
         both.setContentsMargins(0, 0, 0, 0)
-        both.addLayout(left, 2)
-        both.addLayout(right, 1)
-        self.setWidget(self._content)
+        for column, share in zip(self._columns, (13, 7), strict=True):
+            both.addWidget(column, share)
         link.status_changed.connect(self._show)
 
     def showEvent(self, event: QShowEvent) -> None:
         self._show(self._link.status)
 
     def _show(self, status: Status | None) -> None:
-        self._content.setVisible(status is not None)
+        for column in self._columns:
+            column.setVisible(status is not None)
         if status and self.isVisible():
             cards = (
                 self.streams,

@@ -67,7 +67,7 @@ class RatingCard(Card):
                 f"{'It comes from' if is_mapped else 'Choose'} the channels under Signals.", "muted"
             )
         else:
-            self.reading.say(rating.problem, "doubtful")
+            self.reading.say(rating.problem, "muted")
         if self._link.is_busy:
             return
         self.input.offer(INPUTS, rating.input)

@@ -1,19 +1,27 @@
 """Which channel each signal comes from, and in what unit, with menus to correct both."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import QComboBox, QGridLayout, QSizePolicy, QWidget
 
+from affectscope.acquisition.mapping import choose_sources
 from affectscope.session.protocol import SetMapping, SignalStatus, Status
 from affectscope.stream.arrays import Floats
 from affectscope.stream.messages import StreamHeader
 from affectscope.stream.signals import PHYSIOLOGY, SIGNALS, recognise_unit, units_of
 from affectscope.ui.monitor.link import SessionLink
+from affectscope.ui.monitor.notices import Notices
 from affectscope.ui.monitor.setup_streams import draw_preview
-from affectscope.ui.monitor.wording import channel_title, numeric_streams, signal_finding, stream_title
+from affectscope.ui.monitor.wording import (
+    channel_title,
+    for_window,
+    numeric_streams,
+    signal_finding,
+    stream_title,
+)
 from affectscope.ui.widgets.text import Card, Label, ShortLabel, one_line, tooltip, unit_text
 
 USUAL_UNITS = ("V", "mV", "µV", "%")  # for signals whose measures need none; they only label the plot
@@ -62,9 +70,9 @@ class _Preview(QWidget):
 
 
 class SignalRow:
-    def __init__(self, signal: str, link: SessionLink) -> None:
+    def __init__(self, signal: str, link: SessionLink, on_mapped: Callable[[int], object]) -> None:
         self.channel, self.unit, self.preview, self.finding = Choice(20), Choice(4), _Preview(), ShortLabel()
-        self._signal, self._link = signal, link
+        self._signal, self._link, self._on_mapped = signal, link, on_mapped
         self.channel.setAccessibleName(f"{SIGNALS[signal].title} channel")
         self.unit.setAccessibleName(f"{SIGNALS[signal].title} unit")
         self.finding.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
@@ -75,7 +83,7 @@ class SignalRow:
     def show_status(self, status: Status, channels: Sequence[Option]) -> None:
         signal = status.signals[self._signal]
         source, finding = signal.source, signal_finding(signal)
-        self.finding.say("" if finding.tone == "muted" else finding.in_full, finding.tone)
+        self.finding.say("" if finding.tone == "muted" else for_window(finding.in_full), finding.tone)
         stream = next(
             (each for each in status.streams if source and each.header.id == source.stream_id), None
         )
@@ -103,16 +111,19 @@ class SignalRow:
     def _map(self, unit: str) -> None:
         self._wanted = self.channel.value
         stream_id, channel = self._wanted or (None, 0)
-        self._link.ask(SetMapping(self._signal, stream_id, channel, unit), self._forget_wish)
+        self._link.ask(SetMapping(self._signal, stream_id, channel, unit), self._done)
 
-    def _forget_wish(self) -> None:
-        self._wanted = None
+    def _done(self) -> None:
+        wanted, self._wanted = self._wanted, None
+        if wanted:
+            self._on_mapped(wanted[0])
 
 
 class SignalsCard(Card):
-    def __init__(self, link: SessionLink) -> None:
+    def __init__(self, link: SessionLink, notices: Notices) -> None:
         super().__init__("Signals")
-        self.rows = {signal: SignalRow(signal, link) for signal in SIGNALS}
+        self._link, self._notices = link, notices
+        self.rows = {signal: SignalRow(signal, link, self._offer_the_rest) for signal in SIGNALS}
         self._headers: list[StreamHeader] = []
         self._channels = _channel_options([])
         grid = QGridLayout()
@@ -130,14 +141,30 @@ class SignalsCard(Card):
             self._headers, self._channels = headers, _channel_options(headers)
         for row in self.rows.values():
             row.show_status(status, self._channels)
+        self.setVisible(bool(headers))
+
+    def _offer_the_rest(self, stream_id: int) -> None:
+        """Of two amplifiers, the one that gives this participant's ECG most likely gives their EDA too."""
+        status = self._link.status
+        header = next((each for each in self._headers if each.id == stream_id), None)
+        if not (status and header):
+            return
+        sources = choose_sources([header], ()).sources
+        in_doubt = {name: source for name, source in sources.items() if status.signals[name].problem}
+
+        def take_them() -> None:
+            for name, source in in_doubt.items():
+                self._link.ask(SetMapping(name, stream_id, source.channel))
+
+        if in_doubt:
+            titles = ", ".join(SIGNALS[name].title for name in in_doubt)
+            text = f"Take these from {stream_title(header, self._headers)} too? {titles}."
+            self._notices.question.tell(text, "prediction", {"Take them": take_them, "No": None})
 
 
 def _channel_options(headers: Sequence[StreamHeader]) -> list[Option]:
-    titles = [stream_title(header) for header in headers]
     options: list[Option] = [("None", None)]
-    for header, title in zip(headers, titles, strict=True):
-        if titles.count(title) > 1:
-            title += f" [{one_line(header.source_id, 24) or header.id}]"
-        positions = range(len(header.channels))
+    for header in headers:
+        title, positions = stream_title(header, headers), range(len(header.channels))
         options += [(f"{channel_title(header, at)} — {title}", (header.id, at)) for at in positions]
     return options

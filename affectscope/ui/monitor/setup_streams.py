@@ -19,6 +19,7 @@ from PySide6.QtWidgets import (
 
 from affectscope.session.protocol import PREVIEW_CHANNELS, Status, StreamStatus
 from affectscope.stream.arrays import Floats
+from affectscope.stream.messages import StreamHeader
 from affectscope.ui.monitor.wording import (
     age_text,
     channel_title,
@@ -88,8 +89,9 @@ class StreamsCard(Card):
         self.empty.setVisible(not streams)
         if (keys := [(stream.header.id, stream.header.uid) for stream in streams]) != self._shown:
             self._shown = keys
+            headers = [stream.header for stream in streams]
             self.tree.clear()
-            self.tree.addTopLevelItems([_item(stream) for stream in streams])
+            self.tree.addTopLevelItems([_item(header, headers) for header in headers])
         for position, stream in enumerate(streams):
             item, finding = self.tree.topLevelItem(position), stream_finding(stream, status)
             assert item
@@ -121,9 +123,8 @@ class _Preview(QStyledItemDelegate):
         return QSize(80, 2 * option.fontMetrics.height())
 
 
-def _item(stream: StreamStatus) -> QTreeWidgetItem:
-    header = stream.header
-    name = stream_name(header)
+def _item(header: StreamHeader, among: list[StreamHeader]) -> QTreeWidgetItem:
+    name = stream_name(header, among)
     item = QTreeWidgetItem([name, one_line(header.host), str(len(header.channels))])
     details = (name, f"Type: {header.type}", f"Format: {header.format}", f"Source id: {header.source_id}")
     item.setToolTip(NAME, tooltip("\n".join(details)))

@@ -1,16 +1,38 @@
 """The bar above every page: where you are, whether all is well, and whether it is being recorded."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QButtonGroup, QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QButtonGroup, QFrame, QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
 
 from affectscope.session.protocol import RecordingStatus, Status
 from affectscope.ui.monitor.controls import Controls
 from affectscope.ui.monitor.link import SessionLink
-from affectscope.ui.monitor.wording import Finding, health, origin_caption, size_text
+from affectscope.ui.monitor.wording import Finding, for_window, health, origin_caption, size_text
 from affectscope.ui.widgets.text import Label, ShortLabel, button, clock_text, set_look, tooltip
 
 PAGES = ("Set up", "Run", "Review")
 LEAST_RECORDING_S = 1.0  # so that a double click on Record does not stop it again
+
+
+class Lamp(QFrame):
+    """Pale while nothing needs attention, and solid when something does, which shows without its hue."""
+
+    def __init__(self, is_centred: bool = False) -> None:
+        super().__init__()
+        self.words, self.detail = ShortLabel(kind="heading", scale=1.5), ShortLabel(scale=0.92)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(10, 1, 10, 2)
+        column.setSpacing(0)
+        column.addWidget(self.words)
+        column.addWidget(self.detail)
+        if is_centred:
+            self.words.setAlignment(Qt.AlignmentFlag.AlignCenter)
+
+    def say(self, words: str, tone: str, detail: str = "") -> None:
+        is_solid = tone in ("doubtful", "bad")
+        set_look(self, kind="alert" if is_solid else "notice", tone=tone)
+        for label, text in ((self.words, words), (self.detail, detail)):
+            label.say(text, "on_colour" if is_solid else tone)
+        self.detail.setVisible(bool(detail))
 
 
 class TopBar(QWidget):
@@ -19,26 +41,28 @@ class TopBar(QWidget):
         self._link, self._controls = link, controls
         self.pages = QButtonGroup(self)
         self.origin = Label(tone="marker", kind="badge")
-        self.health = ShortLabel(kind="badge", scale=1.6)
-        self.state = Label(kind="badge", scale=1.6)
+        self.health = Lamp()
+        self.state = Lamp(is_centred=True)
         self.file, self.sizes = ShortLabel(), ShortLabel(tone="muted")
         self.record = button("Record", self._record_or_stop, "primary")
-        self.drop_lead_in = button("Drop lead-in", controls.record_afresh)
-        self.next_participant = button("Next participant", controls.next_participant)
+        self.drop_lead_in = button("Drop\nlead-in", controls.record_afresh)
+        self.next_participant = button("Next\nparticipant", controls.next_participant)
 
         letter = self.fontMetrics().height()
-        self.state.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self.state.setMinimumWidth(self.state.fontMetrics().horizontalAdvance("Not recording") + 3 * letter)
+        self.state.setFixedWidth(
+            self.state.words.fontMetrics().horizontalAdvance("● REC 0:00:00") + 2 * letter
+        )
         self.record.setMinimumWidth(6 * letter)
         self.drop_lead_in.setToolTip("Record keeps what came in before it. This records from now instead.")
         self.file.elide_mode = Qt.TextElideMode.ElideMiddle
         about_file = QVBoxLayout()
         about_file.setSpacing(0)
         for label in (self.file, self.sizes):
-            label.setFixedWidth(18 * letter)
+            label.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+            label.setFixedWidth(16 * letter)
             about_file.addWidget(label)
         self.health.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        self.setFixedHeight(round(2.9 * letter))
+        self.setFixedHeight(round(3.2 * letter))
 
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)
@@ -49,8 +73,8 @@ class TopBar(QWidget):
             row.addWidget(tab)
         row.addWidget(self.origin)
         row.addWidget(self.health, 1)
-        row.addWidget(self.state)
         row.addLayout(about_file)
+        row.addWidget(self.state)
         for action in (self.drop_lead_in, self.record, self.next_participant):
             row.addWidget(action)
         for each in (*self.pages.buttons(), self.drop_lead_in, self.record, self.next_participant):
@@ -69,7 +93,7 @@ class TopBar(QWidget):
 
     def _show(self, status: Status | None) -> None:
         finding = health(status) if status else self._without_status()
-        self.health.say(finding.in_full, finding.tone)
+        self.health.say(str(finding), finding.tone, for_window(finding.advice))
         self.origin.say(origin_caption(status).replace(" data", "\ndata") if status else "")
         self.origin.setVisible(bool(self.origin.text()))
         self.next_participant.setEnabled(status is not None)
@@ -97,4 +121,8 @@ class TopBar(QWidget):
     def _without_status(self) -> Finding:
         if self._link.client:
             return Finding("bad", "The session does not answer")
-        return Finding("muted", "Starting…" if self._link.is_starting else "Not connected to any stream")
+        if self._link.is_starting:
+            return Finding("muted", "Starting…")
+        if self._link.has_died:
+            return Finding("bad", "The session has ended")
+        return Finding("muted", "Not live", "Set up or Run connects to the lab's streams")

@@ -69,9 +69,8 @@ class RunningScore(Card):
     def show_status(self, status: Status | None) -> None:
         score = status.score if status else None
         if status is None or score is None:
-            self.heading.say("The score needs a prediction and a rating", "muted")
+            self.heading.say("Score: no rated prediction yet", "muted")
             self.table.show_scores()
             return
-        since = "this recording" if status.recording.is_recording else "the lead-in"
-        self.heading.say(f"Score over {clock_text(score['scored_s'])} of {since}", "muted")
+        self.heading.say(f"Score over {clock_text(score['scored_s'])} of rated predictions", "muted")
         self.table.show_scores(score["model"], score["constant"])

@@ -1,5 +1,6 @@
 """How the state of a session is put into words, and into one of the theme's tones."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -7,10 +8,12 @@ from affectscope.acquisition.study_sections import RATING_STREAM
 from affectscope.session.protocol import SignalStatus, Status, StreamState, StreamStatus
 from affectscope.stream.messages import Role, StreamHeader
 from affectscope.stream.signals import PHYSIOLOGY, SIGNALS
-from affectscope.ui.widgets.text import one_line
+from affectscope.ui.widgets.text import LONGEST_SHOWN, one_line
 from affectscope.ui.widgets.theme import SYMBOLS
 
 SEVERITY = {"bad": 0, "doubtful": 1, "good": 2, "muted": 3}
+_STOPPED = (StreamState.SILENT, StreamState.LOST, StreamState.REFUSED)
+_ADVICE_ON_MAP = re.compile(r"""(?<=\. )[A-Z][^."]{0,120}--map(?:"[^"]*+"|\.(?=\S)|[^."])*+\.""")
 
 
 class Finding(NamedTuple):
@@ -30,19 +33,26 @@ def worst(findings: Iterable[Finding]) -> Finding | None:
     return min(findings, key=lambda finding: SEVERITY[finding.tone], default=None)
 
 
+def for_window(text: str) -> str:
+    """Where the terminal's remedy is an option, the window's is a menu."""
+    return _ADVICE_ON_MAP.sub("Choose under Set up, Signals.", text[:LONGEST_SHOWN])
+
+
 def size_text(size_bytes: float) -> str:
     unit, scale = next((pair for pair in (("GB", 1e9), ("MB", 1e6)) if size_bytes >= pair[1]), ("kB", 1e3))
     return f"{size_bytes / scale:.{1 if size_bytes < 100 * scale else 0}f} {unit}"
 
 
-def stream_name(header: StreamHeader) -> str:
-    """With a word of warning if it is less than real, and its name does not say so."""
+def stream_name(header: StreamHeader, among: Iterable[StreamHeader] = ()) -> str:
+    """With its number if it has a twin, and a word of warning if it is less than real."""
     name, origin = one_line(header.name, 80), origin_of([header])
+    if sum((other.name, other.host) == (header.name, header.host) for other in among) > 1:
+        name += f" #{header.id}"
     return name if name.lower().startswith(origin) else f"{name} ({origin})"
 
 
-def stream_title(header: StreamHeader) -> str:
-    return stream_name(header) + (f" on {one_line(header.host, 60)}" if header.host else "")
+def stream_title(header: StreamHeader, among: Iterable[StreamHeader] = ()) -> str:
+    return stream_name(header, among) + (f" on {one_line(header.host, 60)}" if header.host else "")
 
 
 def channel_title(header: StreamHeader, channel: int) -> str:
@@ -65,6 +75,19 @@ def outside_streams(status: Status) -> list[StreamStatus]:
     return [stream for stream in status.streams if stream.header.role in (Role.DATA, Role.PREDICTION)]
 
 
+def is_left_behind(stream: StreamStatus, status: Status) -> bool:
+    """Whether it ended before this participant's turn, and no signal waits for it."""
+    is_mapped = any(
+        each.source and each.source.stream_id == stream.header.id for each in status.signals.values()
+    )
+    return (
+        stream.state == StreamState.LOST
+        and not is_mapped
+        and not stream.sample_count
+        and stream.header.rate_hz > 0
+    )
+
+
 def numeric_streams(status: Status) -> list[StreamHeader]:
     """The connected streams whose channels can be mapped or drawn."""
     headers = (stream.header for stream in status.streams if stream.state != StreamState.REFUSED)
@@ -79,14 +102,14 @@ def signal_finding(signal: SignalStatus) -> Finding:
     if signal.quality:
         return Finding(signal.quality.level, signal.quality.cause, signal.quality.advice)
     if signal.problem:
-        return Finding("doubtful", "check the source", signal.problem)
+        return Finding("doubtful", "in doubt", signal.problem)
     return Finding("good", "mapped" if signal.quality is None else "good")
 
 
 def stream_finding(stream: StreamStatus, status: Status) -> Finding:
     """Its state, or while it is live the quality of its worst signal."""
     if stream.state != StreamState.LIVE:
-        is_harmless = stream.state in (StreamState.CONNECTING, StreamState.IGNORED)
+        is_harmless = stream.state not in _STOPPED or is_left_behind(stream, status)
         return Finding("muted" if is_harmless else "bad", str(stream.state), stream.problem)
     findings = [Finding("doubtful", "check", stream.problem)] if stream.problem else []
     for name, signal in status.signals.items():
@@ -107,18 +130,20 @@ def health(status: Status) -> Finding:
     streams = [stream for stream in outside_streams(status) if stream.state != StreamState.IGNORED]
     if not streams:
         findings.append(Finding("doubtful", "No streams"))
-    for stream in streams:
-        if stream.state in (StreamState.SILENT, StreamState.LOST, StreamState.REFUSED):
-            words = f"{one_line(stream.header.name, 40)} {stream.state}"
-            findings.append(Finding("bad", words, stream.problem))
+    mapped = {signal.source.stream_id for signal in status.signals.values() if signal.source}
+    stopped = {stream.header.id for stream in streams if stream.state in _STOPPED}
+    for stream in sorted(streams, key=lambda stream: -stream.header.rate_hz):
+        if stream.state in _STOPPED and not is_left_behind(stream, status):
+            tone = "bad" if stream.header.id in mapped else "doubtful"
+            findings.append(Finding(tone, f"Stream {stream.state}", stream_title(stream.header)))
     for name, signal in status.signals.items():
-        if signal.quality or signal.problem:
+        if (signal.quality or signal.problem) and not (signal.source and signal.source.stream_id in stopped):
             findings.append(_titled(name, signal_finding(signal)))
     if streams and not any(status.signals[name].source for name in PHYSIOLOGY):
         findings.append(Finding("doubtful", "No signal is mapped", "choose its channel under Set up"))
     if status.rating.problem and any(stream.header.name == RATING_STREAM for stream in streams):
         findings.append(Finding("bad", "No rating", status.rating.problem))
-    if status.alarms:
+    if status.alarms and not findings:
         findings.append(Finding("doubtful", "Alarm not yet seen"))
     if not findings and status.withheld and any(status.signals[name].source for name in status.model_signals):
         return Finding("doubtful", "No prediction", status.withheld)

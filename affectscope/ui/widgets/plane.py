@@ -79,7 +79,8 @@ class Plane(Canvas):
         painter.setFont(small)
         upper = QRectF(square.left() + 6, square.top() + 2, square.width() - 12, row)
         lower = upper.translated(0, square.height() - row - 4)
-        for room, left, right in ((upper, "tense", "excited"), (lower, "bored", "relaxed")):
+        corners = ((upper, "tense", "excited"), (lower, "bored", "relaxed"))
+        for room, left, right in corners if square.width() > 6 * row else ():
             write(painter, room, left, "muted", LEFT)
             write(painter, room, right, "muted", RIGHT)
         for angle, name, low, high in (
@@ -91,8 +92,8 @@ class Plane(Canvas):
             painter.rotate(angle)
             room = QRectF(0, -row if angle else 1, square.width(), row)
             is_roomy = painter.fontMetrics().horizontalAdvance("negative  Valence  negative") < room.width()
-            write(painter, room, low if is_roomy else "−", "muted", LEFT)
-            write(painter, room, high if is_roomy else "+", "muted", RIGHT)
+            write(painter, room, low if is_roomy else "1", "muted", LEFT)
+            write(painter, room, high if is_roomy else "9", "muted", RIGHT)
             painter.setFont(bold)
             write(painter, room, name, "text", CENTRE)
             painter.restore()

@@ -91,6 +91,16 @@ QHeaderView::section { background: $panel; color: $muted; border: none; border-b
     padding: 4px 6px; }
 QAbstractItemView, QScrollArea { border: none; }
 QMenu { border: 1px solid $line; }
+QLabel[tone="on_colour"] { color: $on_colour; }
+QScrollBar { background: transparent; border: none; }
+QScrollBar:vertical { width: 10px; }
+QScrollBar:horizontal { height: 10px; }
+QScrollBar::handle { background: $line; border-radius: 4px; margin: 1px; }
+QScrollBar::handle:vertical { min-height: 24px; }
+QScrollBar::handle:horizontal { min-width: 24px; }
+QScrollBar::handle:hover { background: $muted; }
+QScrollBar::add-line, QScrollBar::sub-line { width: 0; height: 0; }
+QScrollBar::add-page, QScrollBar::sub-page { background: transparent; }
 QSplitter::handle { background: transparent; }
 QToolTip { background: $panel; color: $text; border: 1px solid $line; padding: 4px; }
 """)
@@ -134,12 +144,15 @@ def apply_theme(name: str | None = None) -> None:
     rules = _STYLE.substitute(asdict(_current))
     for tone in _TONES:
         strong = getattr(_current, tone)
+        pairs = zip(colour(tone).toTuple(), colour("panel").toTuple(), strict=True)
+        tint = QColor(*(round(0.14 * ink + 0.86 * paper) for ink, paper in pairs)).name()
         rules += f"""
             QLabel[tone="{tone}"] {{ color: {strong}; }}
             QLabel[kind="badge"][tone="{tone}"] {{ background: {strong}; color: {_current.on_colour};
                 border-radius: 5px; padding: 3px 10px; font-weight: 600; }}
+            QFrame[kind="alert"][tone="{tone}"] {{ background: {strong}; border-radius: 6px; }}
             QFrame[kind="notice"][tone="{tone}"] {{ border: 1px solid {strong}; border-radius: 6px;
-                background: {colour(tone, 0.14).name(QColor.NameFormat.HexArgb)}; }}"""
+                background: {tint}; }}"""
     if not app.styleSheet():
         app.setStyle("Fusion")
         _fit_font_to_screen(app)

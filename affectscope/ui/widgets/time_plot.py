@@ -95,12 +95,14 @@ class TimePlot(Canvas):
         ):
             painter.fillRect(around, panel)
         ticks_s, decimals = self._ticks(scale)
+        is_roomy = min(box.height() for box in boxes) >= 2 * self._row - 14
         small = scaled_font(self.font(), 0.88)
         painter.setFont(small)
         for lane, box in zip(self.lanes, boxes, strict=True):
             paint_lane(painter, lane, box, scale, ticks_s)
             painter.fillRect(PAD, box.top() - 1, width - 2 * PAD, 1, line)
-            self._draw_levels(painter, lane, box)
+            if is_roomy:
+                self._draw_levels(painter, lane, box)
         painter.fillRect(PAD, bottom, width - 2 * PAD, 1, line)
         for time_s in ticks_s if self._has_axis else ():
             room = QRectF(scale.x(time_s) - 50, bottom + 1, 100, self._row)
@@ -109,7 +111,7 @@ class TimePlot(Canvas):
         self._draw_trials_and_markers(painter, scale, top, bottom)
         self._draw_cursor_and_selection(painter, scale, top, bottom)
         for lane, box in zip(self.lanes, boxes, strict=True):
-            self._draw_title(painter, lane, box)
+            self._draw_title(painter, lane, box, is_roomy)
         if self._has_legend:
             self._draw_legend(painter, scale)
 
@@ -121,16 +123,17 @@ class TimePlot(Canvas):
         decimals = 0 if step_s >= 1 else 1 if step_s >= 0.1 else 2
         return [origin_s + tick * step_s for tick in range(max(first, 0), stop)], decimals
 
-    def _draw_title(self, painter: QPainter, lane: Lane, box: QRect) -> None:
-        line = self._row - 4
+    def _draw_title(self, painter: QPainter, lane: Lane, box: QRect, is_roomy: bool) -> None:
+        line = self._row - 5
         status, tone = lane.status
         unit = unit_text(lane.unit)
-        has_two_lines = bool(unit or status) and box.height() >= 2 * line - 2
+        has_two_lines = bool(unit or status) and is_roomy
         room = QRectF(PAD, box.center().y() + 1 - line * (1 + has_two_lines) / 2, box.left() - PAD, line)
-        room.setWidth(room.width() - self.fontMetrics().horizontalAdvance("−000.0") - 4)
+        room.setWidth(room.width() - 4 - is_roomy * self.fontMetrics().horizontalAdvance("−000.0"))
+        title = lane.title if is_roomy or not unit else f"{lane.title} ({unit})"
         painter.setFont(scaled_font(self.font(), 1.25 if lane.fixed_range else 0.94, is_bold=True))
         is_alarming = tone in ("doubtful", "bad")
-        write(painter, room.adjusted(0, -3, 0, 3), lane.title, tone if is_alarming else "text")
+        write(painter, room.adjusted(0, -3, 0, 3), title, tone if is_alarming else "text")
         if has_two_lines:
             painter.setFont(scaled_font(self.font(), 0.88))
             room.translate(0, line - 1)
@@ -141,7 +144,7 @@ class TimePlot(Canvas):
     def _draw_levels(self, painter: QPainter, lane: Lane, box: QRect) -> None:
         low, high = lane.shown_range
         line = self._row - 6
-        if box.height() < 2 * line - 2 or not any(trace.series.end_s > -math.inf for trace in lane.traces):
+        if not any(trace.series.end_s > -math.inf for trace in lane.traces):
             return
         if lane.fixed_range:
             levels = [(level, f"{level:g}") for level in (math.ceil(low), lane.guide, math.floor(high))]

@@ -10,7 +10,7 @@ from affectscope.acquisition.lsl.library import local_clock
 from affectscope.acquisition.lsl.outlet import Outlet
 from affectscope.acquisition.simulator import Simulator
 
-PATIENCE_MS = 25_000  # the first run compiles every stage
+PATIENCE_MS = 120_000  # the first run compiles every stage
 WARM_UP_S = 40.0
 
 

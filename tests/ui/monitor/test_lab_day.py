@@ -15,6 +15,7 @@ from affectscope.acquisition.simulator import Fault
 from affectscope.acquisition.study import load_study
 from affectscope.session.client import attach
 from affectscope.session.protocol import Record, StreamState
+from affectscope.stream.signals import PHYSIOLOGY
 from affectscope.ui.widgets.text import BLANK
 from tests.ui.monitor.lab import Sender
 
@@ -32,7 +33,7 @@ def test_from_sensors_to_a_scored_recording(open_window, tmp_path, qtbot):
     window, notices = hands.window, hands.window.notices
     setup, run, bar = window.setup_page, window.run_page, window.top_bar
     hands.wait(setup.streams.empty.isVisible)
-    assert "No streams" in bar.health.text()
+    assert "No streams" in bar.health.words.text()
 
     with contextlib.closing(Sender(MARKUP)) as sender:
         # Set up: a stream that comes late is found and mapped, and the mapping can be corrected.
@@ -51,7 +52,7 @@ def test_from_sensors_to_a_scored_recording(open_window, tmp_path, qtbot):
         # A name that was typed but not confirmed still names the file.
         qtbot.keyClicks(setup.names.entries["participant"], "P07")
         hands.click("Record", bar)
-        hands.wait(lambda: "REC" in bar.state.text() and run.isVisible())
+        hands.wait(lambda: "REC" in bar.state.words.text() and run.isVisible())
         path = hands.status.recording.path
         assert path.parent == tmp_path
         assert "P07" in path.name
@@ -97,7 +98,7 @@ def test_from_sensors_to_a_scored_recording(open_window, tmp_path, qtbot):
 
     # The whole amplifier goes.
     hands.wait(lambda: all(number.text() == BLANK for number in run.vitals.numbers.values()))
-    hands.wait(lambda: bar.health.property("tone") == "bad" and "REC" in bar.state.text())
+    hands.wait(lambda: bar.health.property("tone") == "bad" and "REC" in bar.state.words.text())
 
     hands.click("Stop", bar)
     hands.read(notices.news, f"Saved {path.name}")
@@ -127,7 +128,7 @@ def test_a_recording_outlives_its_window_and_is_closed_only_on_request(open_wind
     window = hands.window
     hands.read(window.notices.news, "already running")
     assert window.run_page.isVisible()
-    assert "REC" in window.top_bar.state.text()
+    assert "REC" in window.top_bar.state.words.text()
     hands.wait(lambda: "eda" in window.run_page.data.signals)
     eda = window.run_page.data.signals["eda"].traces[0].series
     hands.wait(lambda: math.isfinite(eda.at(hands.status.start_s + 10)))
@@ -183,9 +184,14 @@ def test_of_two_amplifiers_the_user_picks_one(open_window, sender):
         row = hands.window.setup_page.signals.rows["eda"]
         hands.wait(lambda: [stream.state for stream in hands.status.streams].count(StreamState.LIVE) == 4)
         hands.wait(lambda: "Other amplifier" in row.finding.toolTip())
+        assert "--map" not in row.finding.toolTip()
         assert row.finding.property("tone") == "doubtful"
         hands.pick(row.channel, "gsr — Other amplifier")
         hands.wait(lambda: "good" in row.finding.text())
         assert "Other amplifier" in row.channel.currentText()
+        hands.click("Take them")
+        chosen = hands.status.signals["eda"].source.stream_id
+        hands.wait(lambda: not hands.status.signals["emg_trap"].problem)
+        assert {hands.status.signals[name].source.stream_id for name in PHYSIOLOGY} == {chosen}
         hands.pick(row.unit, "kΩ")
         hands.wait(lambda: hands.status.signals["eda"].source.unit == "kΩ")
