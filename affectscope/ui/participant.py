@@ -1,10 +1,15 @@
 """Opens and closes the participant's window, a process of its own that outlives whoever opened it."""
 
+import contextlib
 import secrets
+import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 
+from affectscope.errors import AffectscopeError
+from affectscope.folders import own_folder
 from affectscope.session.client import SessionClient, attach, start_detached
 from affectscope.session.endpoint import LAB_SESSION, session_file
 from affectscope.session.protocol import Command, ParticipantView
@@ -13,21 +18,42 @@ REATTACH_S = 20.0  # opening another study restarts the session under the same n
 LOOKS_EVERY_S = 0.25
 
 
+def _warn(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
 def launch_participant_window(
-    session_name: str = LAB_SESSION, is_overlay: bool = False, screen: int | None = None
+    session_name: str = LAB_SESSION,
+    is_overlay: bool = False,
+    screen: int | None = None,
+    on_failure: Callable[[str], None] = _warn,
 ) -> None:
-    """Replaces the one that is open. Screens count from 1; without a number it takes the last."""
+    """Replaces the one that is open. Screens count from 1; without a number it takes the last.
+
+    `on_failure` is called from another thread, if the window cannot open or crashes.
+    """
     # An overlay takes no key or click, so it is closed by withdrawing this ticket.
     ticket = secrets.token_hex(8)
     session_file(session_name, "window").write_text(ticket, encoding="utf-8")
     arguments = [session_name, ticket, "overlay" if is_overlay else "full", str(screen or 0)]
-    with session_file(session_name, "log").open("ab") as log:
-        process = start_detached("affectscope.ui.participant", arguments, stderr=log)
-    threading.Thread(target=process.wait, name="window reaper", daemon=True).start()
+    log_path = own_folder("state") / "participant-window.log"
+    with log_path.open("ab") as log:
+        process = start_detached("affectscope.ui.participant", arguments, stdout=subprocess.PIPE, stderr=log)
+
+    def watch() -> None:
+        refusal = process.communicate()[0].decode(errors="replace").strip()
+        if process.returncode:
+            cause = refusal or f"The cause is in {log_path}. Open it again."
+            on_failure(f"The participant's window has failed. {cause}")
+
+    threading.Thread(target=watch, name="participant's window", daemon=True).start()
 
 
 def close_participant_window(session_name: str = LAB_SESSION) -> None:
-    session_file(session_name, "window").write_text("", encoding="utf-8")
+    path = session_file(session_name, "window")
+    path.write_text("", encoding="utf-8")
+    with contextlib.suppress(OSError):  # Windows refuses while the window is reading it
+        path.unlink()
 
 
 class SessionLink:
@@ -57,15 +83,21 @@ class SessionLink:
             self._connected_s = now_s
         try:
             is_wanted = self._ticket_path.read_text(encoding="utf-8") == self._ticket
+        except FileNotFoundError:
+            is_wanted = False
         except OSError:
-            is_wanted = self._client is not None  # a failing disk must not end the rating
+            is_wanted = True  # a failing disk must not end the rating
         self.is_over = not is_wanted or now_s - self._connected_s > REATTACH_S
 
 
 def _main(session_name: str, ticket: str, mode: str, screen: str) -> None:
     from affectscope.ui.participant_window import run_window
 
-    run_window(SessionLink(session_name, ticket), mode == "overlay", int(screen) or None)
+    try:
+        run_window(SessionLink(session_name, ticket), mode == "overlay", int(screen) or None)
+    except AffectscopeError as error:
+        sys.stdout.buffer.write(str(error).encode())
+        sys.exit(1)
 
 
 if __name__ == "__main__":
