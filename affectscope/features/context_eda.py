@@ -10,6 +10,7 @@ from affectscope.stream.arrays import Floats, State, kernel, new_state
 from affectscope.stream.filters import filter_sample, low_pass, settle
 from affectscope.stream.grid import FRAME_RATE_HZ
 
+WARM_UP_S = 10.0
 _MEANS_S = (3.0, 10.0, 30.0, 100.0, 300.0, 900.0)
 _EXTREMES_S = (10.0, 30.0, 100.0, 300.0)
 _RISES_S = (0.5, 2.0, 5.0, 15.0, 50.0, 150.0)

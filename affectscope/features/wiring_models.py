@@ -1,5 +1,8 @@
 """The stages that feed the models."""
 
-from affectscope.features.context_eda import EdaContext
+from affectscope.features.context import CONTEXT_STAGES
+from affectscope.features.context_raw import RawValueStage
+from affectscope.stream.signals import PHYSIOLOGY
 
-FRAME_STAGES = [EdaContext]
+STAGES = {signal: [RawValueStage] for signal in PHYSIOLOGY}
+FRAME_STAGES = CONTEXT_STAGES

@@ -1,6 +1,6 @@
 """Saves, loads and describes model files."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -131,12 +131,17 @@ def _restore_variant(entry: Mapping[str, Any], arrays: Arrays, prefix: str, cour
     )
 
 
+def column_names(signals: Collection[str]) -> set[str]:
+    """Every column that the pipeline can compute from these signals."""
+    names = {column.name for signal in signals for column in signal_columns(signal)}
+    return names | {column.name for stage in frame_stages_for(signals) for column in stage.columns}
+
+
 def _check_columns(path: Path, variant: Variant) -> None:
-    known = {column.name for signal in variant.signals for column in signal_columns(signal)}
-    known.update(column.name for stage in frame_stages_for(variant.signals) for column in stage.columns)
+    known = column_names(variant.signals)
     needed = [*variant.features, *(limit.column for limit in variant.limits)]
     if missing := [name for name in needed if name not in known]:
         raise AffectscopeError(
             f"{path} needs the feature {missing[0][:60]!r}, which this Affectscope does not compute from "
-            f"{', '.join(variant.signals)}. Load the stage that made it, or train the model again."
+            f"{', '.join(variant.signals)}. Name its stage in AFFECTSCOPE_STAGES, or train the model again."
         )

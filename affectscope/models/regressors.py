@@ -98,7 +98,7 @@ def network(inputs: Floats, targets: Floats, weights: Floats) -> Fitted:
     batch = min(200, len(rows))
     passes = max(1, 1500 * batch // len(rows))  # the same number of steps, however many rows
     estimator = MLPRegressor(
-        (16,),
+        hidden_layer_sizes=(16,),
         alpha=0.01 * batch,
         batch_size=batch,
         learning_rate_init=0.003,

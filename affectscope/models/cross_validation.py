@@ -1,0 +1,73 @@
+"""Fits a model in each fold, and predicts the frames that it has not seen, as it would live."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from affectscope.features.stage import Frames
+from affectscope.models.examples import Example, gather_rows
+from affectscope.models.explanation import Rises, scrambling_rises
+from affectscope.models.fitting import fit_model
+from affectscope.models.folds import Fold
+from affectscope.models.model import Model
+from affectscope.models.predictor import PREDICTION_COLUMNS
+from affectscope.models.recipe import Recipe
+from affectscope.models.scored import ScoredRecording
+from affectscope.stream.arrays import Floats
+
+_FRAMES_AT_ONCE = 10_000
+
+# Like `map`, and free to work in parallel.
+Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
+
+
+class CrossValidation(NamedTuple):
+    recordings: list[ScoredRecording]  # rated only where they were tested
+    models: list[Model]  # one a fold
+    rises: list[Rises | None]
+
+
+def predict_example(model: Model, example: Example, chosen: np.ndarray) -> Floats:
+    """(chosen frames, PREDICTION_COLUMNS)."""
+    frames, predictor = example.load_frames(), model.start()
+    positions = np.flatnonzero(chosen)
+    parts = [np.empty((0, len(PREDICTION_COLUMNS)))]
+    for start in range(0, len(positions), _FRAMES_AT_ONCE):
+        part = positions[start : start + _FRAMES_AT_ONCE]
+        some = Frames(frames.times_s[part], frames.values[part].astype(np.float64), frames.positions)
+        parts.append(predictor.predict_in(some, example.recording.trials).values)
+    return np.concatenate(parts)
+
+
+def cross_validate(
+    examples: Sequence[Example], recipe: Recipe, folds: Sequence[Fold], mapper: Mapper = map
+) -> CrossValidation:
+    # The folds' tests do not overlap, so each writes its own frames of these.
+    predicted = [np.full((len(each.is_rated), len(PREDICTION_COLUMNS)), np.nan) for each in examples]
+    means = [np.full((len(each.is_rated), 2), np.nan, np.float32) for each in examples]
+    courses = [np.full_like(each, np.nan) for each in means]
+
+    def run_fold(fold: Fold) -> tuple[Model, Rises | None]:
+        model = fit_model(gather_rows(examples, fold.training), recipe)
+        for position, (example, test) in enumerate(zip(examples, fold.test, strict=True)):
+            if test.any():
+                recording = example.recording
+                predicted[position][test] = predict_example(model, example, test)
+                means[position][test] = model.training_mean
+                if (course := model.stimulus_means(recording.trials, recording.times_s[test])) is not None:
+                    courses[position][test] = course
+        return model, scrambling_rises(model, recipe, gather_rows(examples, fold.test))
+
+    models, rises = zip(*mapper(run_fold, folds), strict=True)
+    knows_stimuli = any(np.isfinite(each).any() for each in courses)
+    recordings = []
+    for example, answers, mean, course in zip(examples, predicted, means, courses, strict=True):
+        is_scored = example.is_rated & np.isfinite(mean[:, 0])
+        rated = np.where(is_scored[:, None], example.recording.rated, np.nan)
+        baselines: dict[str, Any] = {"training_mean": mean} | (
+            {"stimulus_mean": course} if knows_stimuli else {}
+        )
+        recordings.append(replace(example.recording, predicted=answers, rated=rated, baselines=baselines))
+    return CrossValidation(recordings, list(models), list(rises))

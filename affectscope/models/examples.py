@@ -1,0 +1,107 @@
+"""Rated recordings as features, and the rows that a regressor learns from."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+
+import numpy as np
+
+from affectscope.features.stage import Frames
+from affectscope.models.scored import ScoredRecording
+from affectscope.models.stimuli import STEP_S, Courses, Moments, Stimulus, moments_in
+from affectscope.stream.arrays import Floats, Ints
+from affectscope.stream.grid import FRAME_RATE_HZ
+
+# Neighbouring frames say nearly the same, so a recording gives one row for each step of a stimulus course.
+FRAMES_A_ROW = round(STEP_S * FRAME_RATE_HZ)
+
+
+@dataclass(frozen=True)
+class Example:
+    """One recording. Only its rows stay in memory; all its frames are loaded when they are predicted."""
+
+    recording: ScoredRecording  # its times, ratings and trials, with nothing predicted yet
+    rows: Frames  # every `stride`th frame
+    load_frames: Callable[[], Frames]
+    fingerprints: Mapping[str, np.ndarray]  # by column
+    is_row_table: bool = False  # scattered moments, with no history and no time within a stimulus
+
+    @property
+    def person(self) -> str:
+        return self.recording.participant
+
+    @property
+    def stride(self) -> int:
+        return 1 if self.is_row_table else FRAMES_A_ROW
+
+    @property
+    def rated_minutes(self) -> float:
+        return float(self.is_rated.sum() / FRAME_RATE_HZ / 60)
+
+    @cached_property
+    def is_rated(self) -> np.ndarray:
+        """The frames that may be learnt from and scored: not the lead-in, and not practice."""
+        return np.isfinite(self.recording.rated).all(axis=1) & self.recording.frames_of("whole")
+
+    @cached_property
+    def is_rest(self) -> np.ndarray:
+        """A recording without stimuli has no rest either."""
+        return self.recording.frames_of("rest") & self.recording.frames_of("stimuli").any()
+
+
+@dataclass(frozen=True)
+class Rows:
+    positions: Mapping[str, int]  # of the columns in `values`
+    stimuli: tuple[Stimulus, ...]
+    values: np.ndarray
+    rated: Floats
+    people: Ints
+    stimulus_positions: Ints  # in `stimuli`, or -1
+    elapsed_s: Floats
+    is_rest: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.rated)
+
+    def moments(self, courses: Courses) -> Moments:
+        positions = np.array([*map(courses.position, self.stimuli), -1])
+        return Moments(positions[self.stimulus_positions], self.elapsed_s)
+
+    def columns(self, names: Sequence[str]) -> Floats:
+        return self.values.take([self.positions[name] for name in names], axis=1).astype(np.float64)
+
+    def take(self, chosen: np.ndarray) -> "Rows":
+        arrays = {field.name: getattr(self, field.name)[chosen] for field in fields(self)[2:]}
+        return replace(self, **arrays)
+
+    def groups(self, count: int) -> Ints:
+        """At most `count` groups that share no person; for one person, stretches of time."""
+        people, places = np.unique(self.people, return_inverse=True)
+        return places % count if len(people) > 1 else np.arange(len(self)) * count // len(self)
+
+
+def gather_rows(examples: Sequence[Example], chosen: Sequence[np.ndarray] | None = None) -> Rows:
+    """The rated rows of these examples; with `chosen`, only those among each example's chosen frames."""
+    people = {
+        person: position for position, person in enumerate(dict.fromkeys(each.person for each in examples))
+    }
+    stimuli: dict[Stimulus, int] = {}
+    parts = []
+    for position, example in enumerate(examples):
+        recording, step = example.recording, slice(None, None, example.stride)
+        is_used = (example.is_rated if chosen is None else example.is_rated & chosen[position])[step]
+        shown = [
+            stimuli.setdefault(Stimulus(trial.stimulus, trial.condition), len(stimuli))
+            for trial in recording.trials
+        ]
+        playing, elapsed_s = moments_in(recording.trials, recording.times_s[step], shown)
+        arrays = (
+            example.rows.values,
+            recording.rated[step],
+            np.full(len(playing), people[example.person]),
+            playing,
+            elapsed_s * (not example.is_row_table),
+            example.is_rest[step],
+        )
+        parts.append([array[is_used] for array in arrays])
+    return Rows(examples[0].rows.positions, tuple(stimuli), *map(np.concatenate, zip(*parts, strict=True)))

@@ -1,0 +1,131 @@
+"""What a model leans on: the cost of scrambling each input, and a linear model's coefficients."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from affectscope.models.course_fit import fit_courses
+from affectscope.models.examples import Rows
+from affectscope.models.fitting import (
+    fit_regression,
+    prediction_inputs,
+    row_weights,
+    spread_rows,
+    training_inputs,
+)
+from affectscope.models.model import Model
+from affectscope.models.recipe import Recipe
+from affectscope.models.scored import FEWEST_PEOPLE_TO_RESAMPLE
+from affectscope.models.terms import Linear, Regression
+from affectscope.stream.arrays import Floats
+from affectscope.stream.signals import RATINGS
+
+SCRAMBLED_ROWS = 1500
+RESAMPLES = 200
+RESAMPLED_ROWS = 4000
+STRETCHES = 10
+
+# By "signal" or "feature", then by name: the rise in valence and arousal RMSE.
+Rises = dict[str, dict[str, Floats]]
+
+
+def scrambling_rises(model: Model, recipe: Recipe, held_out: Rows) -> Rises | None:
+    """How much worse the fullest variant does on these rows when an input is taken from other moments."""
+    usable = []
+    for variant in model.variants:
+        inputs = prediction_inputs(held_out, variant.features, variant.stimulus_use, model.courses)
+        is_usable = np.isfinite(inputs).all(axis=1) & (~held_out.is_rest | held_out.is_rest.all())
+        if len(usable := spread_rows(is_usable, SCRAMBLED_ROWS)):
+            break
+    if not len(usable):
+        return None
+    inputs, rated = inputs[usable], held_out.rated[usable]
+    scrambled = np.random.default_rng(0).permutation(inputs)
+
+    def rmse(columns: Sequence[int]) -> Floats:
+        mixed = inputs.copy()
+        mixed[:, columns] = scrambled[:, columns]
+        return np.sqrt(np.mean((variant.regression(mixed) - rated) ** 2, axis=0))
+
+    features = {name: [position] for position, name in enumerate(variant.features)}
+    signals = {
+        signal: [variant.features.index(name) for name in recipe.features((signal,))]
+        for signal in variant.signals
+    }
+    if variant.stimulus_use:
+        features["stimulus"] = signals["stimulus"] = list(range(len(variant.features), inputs.shape[1]))
+    intact = rmse([])
+    return {
+        level: {name: rmse(columns) - intact for name, columns in groups.items()}
+        for level, groups in (("signal", signals), ("feature", features))
+    }
+
+
+def explain(fold_rises: Sequence[Rises | None], model: Model, recipe: Recipe, rows: Rows) -> dict[str, Any]:
+    """The fields of the report's `Explanation`. `model` is any model of this recipe; `rows` are all the data."""
+    explanation: dict[str, Any] = {
+        "method": "The rise in RMSE on held-out data when an input is replaced by its value at other moments. "
+        "Features that resemble each other share their credit, so each alone looks smaller than their signal.",
+        "coefficients": [],
+        "coefficients_caption": "",
+    }
+    for level in ("signal", "feature"):
+        collected: dict[str, list[Floats]] = {}
+        for name, rise in (item for rises in fold_rises if rises for item in rises[level].items()):
+            collected.setdefault(name, []).append(rise)
+        explanation[f"rise_by_{level}"] = {
+            name: np.mean(rises, axis=0).round(5).tolist() for name, rises in collected.items()
+        }
+    if all(isinstance(term, Linear) for term in model.variants[0].regression.terms):
+        explanation |= _coefficient_table(recipe, rows)
+    return explanation
+
+
+def _coefficients(regression: Regression, reference: int | None) -> Floats:
+    """The intercept, then a slope for each input in its own unit."""
+    slopes = sum(term(np.diag(1 / regression.scale)) for term in regression.terms) + np.zeros((1, 2))
+    intercept = regression.intercept - regression.centre @ slopes
+    if reference is not None:
+        # The stimuli's columns add up to the intercept's, so only their differences from one of them are defined.
+        intercept, slopes[reference:] = intercept + slopes[reference], slopes[reference:] - slopes[reference]
+    return np.vstack([intercept, slopes])
+
+
+def _coefficient_table(recipe: Recipe, rows: Rows) -> dict[str, Any]:
+    features, use, courses = recipe.features(recipe.signal_sets[0]), recipe.stimulus_use, fit_courses(rows)
+    inputs, weights = training_inputs(rows, features, use, courses), row_weights(rows, recipe)
+    reference = len(features) if use == "intercept" else None
+    is_usable = np.isfinite(inputs).all(axis=1)
+    regression = fit_regression(inputs, rows.rated, weights, recipe)
+    rated, used_weights = rows.rated[is_usable], weights[is_usable]
+    error = np.average((regression(inputs[is_usable]) - rated) ** 2, 0, used_weights)
+    variance = np.average((rated - np.average(rated, 0, used_weights)) ** 2, 0, used_weights)
+    r2 = 1 - error / np.maximum(variance, 1e-12)
+
+    by_people = len(np.unique(rows.people[is_usable])) >= FEWEST_PEOPLE_TO_RESAMPLE
+    usable = np.flatnonzero(is_usable)
+    units = rows.people[usable] if by_people else np.arange(len(usable)) * STRETCHES // len(usable)
+    members = [usable[units == unit] for unit in np.unique(units)]
+    random, draws = np.random.default_rng(0), []
+    for _ in range(RESAMPLES):
+        drawn = np.concatenate([members[each] for each in random.integers(len(members), size=len(members))])
+        drawn = drawn[spread_rows(np.ones(len(drawn), bool), RESAMPLED_ROWS)]
+        resampled = fit_regression(inputs[drawn], rows.rated[drawn], weights[drawn], recipe)
+        draws.append(_coefficients(resampled, reference))
+    columns = (_coefficients(regression, reference), *np.percentile(draws, [2.5, 97.5], axis=0))
+    table = [
+        {"Input": name}
+        | {
+            f"{rating.capitalize()}{heading}": float(column[row, position])
+            for position, rating in enumerate(RATINGS)
+            for heading, column in zip(("", " from", " to"), columns, strict=True)
+        }
+        for row, name in enumerate(["intercept", *features, *courses.input_names(use)])
+    ]
+    caption = (
+        f"Points of rating for one unit of each input, fitted on all the data, with 95% intervals from resampling "
+        f"{'people' if by_people else 'stretches of time, as there are too few people'}. "
+        f"R² on the data that it was fitted to: valence {r2[0]:.3f}, arousal {r2[1]:.3f}."
+    )
+    return {"coefficients": table, "coefficients_caption": caption}

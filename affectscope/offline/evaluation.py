@@ -1,0 +1,164 @@
+"""Cross-validates recipes under EPiC's scenarios, beside baselines and a chance level."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from affectscope.acquisition.files.small_table import read_small_table
+from affectscope.errors import AffectscopeError
+from affectscope.models.calibration import calibration_gain
+from affectscope.models.chance import chance_level
+from affectscope.models.cross_validation import cross_validate
+from affectscope.models.epic_score import use_epic_rmse
+from affectscope.models.examples import Example, gather_rows
+from affectscope.models.explanation import explain
+from affectscope.models.folds import EPIC_WINDOWS_S, Fold, epic_window, is_case, make_folds
+from affectscope.models.model import KNOWN_STIMULUS
+from affectscope.models.recipe import Recipe, parse_signals
+from affectscope.models.scored import Part, ScoredRecording, summarise
+from affectscope.offline.training_data import StepProgress, TrainingData, in_parallel
+from affectscope.stream.signals import RATINGS
+
+LEADERBOARD_NAME = "epic-leaderboard.csv"
+_COMPARED = ("scenario", "regressor", "kind", *RATINGS, "baselines", "chance", "predicted_share")
+_EPIC_NOTE = (
+    "RMSE is EPiC's: that of each person's 30 s window of each video, averaged. The comparison with its teams "
+    "is close, not exact: they had eight signals and 10 s of the future, but only a 50 s excerpt; here there is "
+    "no future, but the recording's whole past."
+)
+
+
+class Evaluation(NamedTuple):
+    """Of the first recipe under the first scenario; `summary["comparison"]` holds every combination."""
+
+    summary: dict[str, Any]  # in the shape of `score`'s JSON
+    recordings: list[ScoredRecording]
+    explanation: dict[str, Any]
+
+
+def evaluate_recipes(
+    data: TrainingData,
+    recipes: Sequence[Recipe] = (Recipe(),),
+    scenarios: Sequence[str] = ("across-subject",),
+    epic: bool = False,
+    leaderboard_path: Path | None = None,
+    progress: StepProgress | None = None,
+) -> Evaluation:
+    """With `epic`, only that competition's windows are scored, by its measure."""
+    recipes = [data.settle(recipe) for recipe in recipes]
+    signals = parse_signals(signal for recipe in recipes for signal in recipe.all_signals)
+    columns = list(dict.fromkeys(column for recipe in recipes for column in recipe.columns))
+    examples = data.examples(signals, columns, progress)
+    folds = {scenario: make_folds(examples, scenario) for scenario in scenarios}
+    if epic:
+        _check_windows(examples, scenarios)
+    teams = _teams(data, examples, scenarios, leaderboard_path) if epic else []
+
+    runs = (
+        _evaluate(examples, recipe, scenario, folds[scenario], epic, progress)
+        for scenario in scenarios
+        for recipe in recipes
+    )
+    first = next(runs)
+    summary = first.summary
+    summary["comparison"] = [{name: summary[name] for name in _COMPARED}]
+    summary["comparison"] += ({name: run.summary[name] for name in _COMPARED} for run in runs)
+    summary |= {"epic_teams": teams, "excluded": data.excluded_rows()}
+    summary["notes"] = [*_notes(summary), *data.notes]
+    return first
+
+
+def _evaluate(
+    examples: Sequence[Example],
+    recipe: Recipe,
+    scenario: str,
+    folds: Sequence[Fold],
+    epic: bool,
+    progress: StepProgress | None,
+) -> Evaluation:
+    mapper = partial(in_parallel, title=f"{recipe.regressor}, {scenario}", progress=progress)
+    recordings, models, rises = cross_validate(examples, recipe, folds, mapper)
+    # In the other scenarios the model has seen the person already, and a row table has no earlier trials' frames.
+    can_calibrate = scenario == "across-subject" and not any(example.is_row_table for example in examples)
+    calibration = calibration_gain(recordings) if can_calibrate else None
+    if epic:
+        recordings = [
+            replace(each, rated=np.where(epic_window(example, scenario)[:, None], each.rated, np.nan))
+            for each, example in zip(recordings, examples, strict=True)
+        ]
+    # Recordings without trials must not drop out of the headline.
+    part: Part = "stimuli" if epic or all(each.frames_of("stimuli").any() for each in recordings) else "whole"
+    summary = summarise(recordings, part, withheld_as_neutral=True)
+    if epic:
+        use_epic_rmse(summary, recordings)
+    summary |= {
+        "scenario": scenario,
+        "epic": epic,
+        "regressor": recipe.regressor,
+        "kind": models[0].kind,
+        "signals": list(recipe.all_signals),
+        "folds": [fold.name for fold in folds],
+        "chance": chance_level(recordings, part, by_trial=epic),
+        "calibration": calibration,
+    }
+    return Evaluation(summary, recordings, explain(rises, models[0], recipe, gather_rows(examples)))
+
+
+def _check_windows(examples: Sequence[Example], scenarios: Sequence[str]) -> None:
+    for scenario in scenarios:
+        if not any((epic_window(each, scenario) & each.is_rated).any() for each in examples):
+            first_s, last_s = EPIC_WINDOWS_S[scenario]
+            raise AffectscopeError(
+                f"--epic scores each trial from {first_s:g} to {last_s:g} s, and no rated trial is that long. "
+                "It is meant for CASE's whole recordings; leave it out to score these."
+            )
+
+
+def _teams(
+    data: TrainingData, examples: Sequence[Example], scenarios: Sequence[str], path: Path | None
+) -> list[dict[str, Any]]:
+    """The teams' RMSEs, from the named table or one in a folder above CASE's recordings."""
+    if path is None and is_case(examples):
+        above = (folder / LEADERBOARD_NAME for folder in data.paths[0].resolve().parents)
+        path = next((each for each in above if each.is_file()), None)
+    if path is None:
+        return []
+    table = read_small_table(path)
+    people = len({example.person for example in examples})
+    people = people if f"valence_{people}_people" in table else 30
+    names = {f"{rating}_{people}_people": rating for rating in RATINGS}
+    is_complete = {"scenario", "team", *names} <= set(table)
+    if not is_complete or any(table[name].dtype.kind not in "if" for name in names):
+        raise AffectscopeError(
+            f"{path} needs the columns scenario and team, and numbers in {' and '.join(names)}."
+        )
+    table = table[table["scenario"].isin(scenarios)].rename(columns=names)[["scenario", "team", *RATINGS]]
+    return table.dropna().assign(people=people).to_dict("records")
+
+
+def _notes(summary: dict[str, Any]) -> list[str]:
+    notes = [
+        f"Cross-validated the regressor {summary['regressor']!r} on {', '.join(summary['signals'])} "
+        f"({summary['kind']}), {summary['scenario']}. Left out in turn: {'; '.join(summary['folds'])}. "
+        "Withheld frames count as 5."
+    ]
+    if any(run["kind"] == KNOWN_STIMULUS for run in summary["comparison"]):
+        notes.append(
+            "A known-stimulus model owes to physiology only its gain over other people's mean rating. "
+            "On a stimulus that it has not seen, it uses physiology alone."
+        )
+    if any(run["scenario"] != "across-subject" for run in summary["comparison"]):
+        notes.append(
+            "Only across-subject tests on new people; in the other scenarios the model has seen them."
+        )
+    if len({run["regressor"] for run in summary["comparison"]}) > 1:
+        notes.append("The best of several regressors looks a little better here than it will on new data.")
+    if summary["epic"]:
+        notes.append(_EPIC_NOTE)
+        if not summary["epic_teams"]:
+            notes.append(f"For the teams' scores, give {LEADERBOARD_NAME} with --leaderboard.")
+    return notes

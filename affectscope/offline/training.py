@@ -1,0 +1,120 @@
+"""Trains a model on rated recordings, or calibrates one to a person."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from affectscope.errors import AffectscopeError
+from affectscope.models.calibration import calibrated, calibration_gain, fit_calibration, stimulus_frames
+from affectscope.models.cross_validation import cross_validate, predict_example
+from affectscope.models.examples import Example, gather_rows
+from affectscope.models.explanation import Rises, explain
+from affectscope.models.fitting import TooFewRowsError, fit_model, training_range
+from affectscope.models.folds import is_case, make_folds, stretches_of_time
+from affectscope.models.model import Fingerprint, Model
+from affectscope.models.recipe import Recipe
+from affectscope.models.scored import summarise_part
+from affectscope.offline.training_data import StepProgress, TrainingData, in_parallel
+from affectscope.version import __version__
+
+CASE_CREDIT = "CASE (Sharma et al. 2019, Scientific Data 6:196): people rating eight videos with a joystick."
+
+
+def train_model(
+    data: TrainingData,
+    recipe: Recipe | None = None,
+    name: str = "model",
+    description: str = "",
+    progress: StepProgress | None = None,
+) -> Model:
+    """Fit on all the data, with cross-validated scores on the card. `save_model` writes the result."""
+    recipe = data.settle(recipe or Recipe())
+    examples = data.examples(recipe.all_signals, recipe.columns, progress)
+    rows = gather_rows(examples)
+    (model,) = in_parallel(partial(fit_model, recipe=recipe), [rows], "Fitting", progress)
+    scores, rises = _cross_validated(examples, recipe, progress)
+    checked = dict.fromkeys(limit.column for variant in model.variants for limit in variant.limits)
+    card = {
+        "name": name,
+        "software": __version__,
+        "regressor": recipe.regressor + " on raw values" * (recipe.raw_values and not recipe.is_baseline),
+        "training": {
+            "description": description or CASE_CREDIT * is_case(examples),
+            "simulated": any(example.recording.is_simulated for example in examples),
+            "people": len({example.person for example in examples}),
+            "rated_minutes": sum(example.rated_minutes for example in examples),
+            "ranges": {column: training_range(rows, column) for column in checked},
+            "recordings": _listed(examples),
+            "excluded": [row | {"file": Path(row["file"]).name} for row in data.excluded_rows()],
+        },
+        "scores": scores,
+        "explanation": explain(rises, model, recipe, rows),
+    }
+    return replace(model, card=card, fingerprints=_fingerprints(examples))
+
+
+def calibrate_model(
+    data: TrainingData, model: Model, name: str = "model", progress: StepProgress | None = None
+) -> Model:
+    """The model with a gain and an offset for the one person whose rated recordings these are."""
+    columns = [*(f"{signal}_quality" for signal in model.signals), *model.features]
+    examples = data.examples(model.signals, columns, progress)
+    if len(people := {example.person for example in examples}) > 1:
+        raise AffectscopeError(
+            f"A calibration is for one person, and these recordings are of {len(people)}. Give one person's."
+        )
+    visits = [
+        replace(each.recording, predicted=predict_example(model, each, np.ones(len(each.is_rated), bool)))
+        for each in examples
+    ]
+    predicted, rated, _ = stimulus_frames(visits)
+    if not np.isfinite(predicted).any():
+        raise AffectscopeError(
+            "The model predicts none of the rated time, so there is nothing to calibrate. "
+            "`affectscope predict` gives its reasons."
+        )
+    calibration = fit_calibration(predicted, rated)
+    is_simulated = model.is_simulated or any(visit.is_simulated for visit in visits)
+    card = dict(model.card) | {
+        "name": name,
+        "training": model.card["training"] | {"simulated": is_simulated},
+        "calibration": {"of": model.identity, "recordings": _listed(examples), **calibration_gain(visits)},
+    }
+    fingerprints = model.fingerprints + _fingerprints(examples)
+    return replace(calibrated(model, calibration), card=card, fingerprints=fingerprints, sha256="")
+
+
+def _cross_validated(
+    examples: Sequence[Example], recipe: Recipe, progress: StepProgress | None
+) -> tuple[dict[str, Any] | None, list[Rises | None]]:
+    if len({example.person for example in examples}) > 1:
+        folds = make_folds(examples, "across-subject")
+        method = f"people left out, in {len(folds)} folds"
+    else:
+        folds = stretches_of_time(examples)
+        method = "stretches of one person's time left out, which says nothing about other people"
+    try:
+        mapper = partial(in_parallel, title="Cross-validation", progress=progress)
+        recordings, _, rises = cross_validate(examples, recipe, folds, mapper)
+    except TooFewRowsError:
+        return None, []
+    stimuli, whole = (
+        summarise_part(recordings, part, withheld_as_neutral=True) for part in ("stimuli", "whole")
+    )
+    return {"method": method, "stimuli": stimuli if stimuli["rated_frames"] else None, "whole": whole}, rises
+
+
+def _listed(examples: Sequence[Example]) -> list[dict[str, str]]:
+    """Without their folders, which are no business of whoever is given the model."""
+    return [
+        {"file": Path(each.recording.name).name, "participant": each.person, **each.recording.labels}
+        for each in examples
+    ]
+
+
+def _fingerprints(examples: Sequence[Example]) -> tuple[Fingerprint, ...]:
+    return tuple(Fingerprint(*item) for example in examples for item in example.fingerprints.items())

@@ -1,0 +1,110 @@
+"""Keeps each recording's features and ratings on disk, for as long as nothing that made them has changed."""
+
+import hashlib
+import json
+import os
+import tempfile
+import uuid
+import zipfile
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+import affectscope
+from affectscope.features.registry import FRAME_STAGES, STAGES
+from affectscope.folders import own_folder
+from affectscope.offline.collect import collect
+from affectscope.offline.job import Job
+from affectscope.offline.scoring import ratings_to_score
+from affectscope.stream.arrays import Floats
+from affectscope.stream.trials import Trial
+
+LARGEST_CACHE_BYTES = 2 * 2**30
+_CODE_FOLDERS = ("stream", "acquisition", "features", "pipeline", "offline")
+
+
+class Measured(NamedTuple):
+    """Times count from the recording's first sample."""
+
+    times_s: Floats
+    values: np.ndarray
+    rated: Floats
+    trials: list[Trial]
+    remarks: list[str]
+
+
+class FeatureCache:
+    def __init__(self) -> None:
+        self._folder = own_folder("cache") / "features"
+        self._folder.mkdir(exist_ok=True)
+        self._code_digest = _code_digest()
+        self._drop_oldest()
+
+    def measure(self, job: Job, signals: Sequence[str], columns: Sequence[str]) -> Measured:
+        path = self._folder / f"{self._key(job, columns)}.npz"
+        try:
+            return _read(path)
+        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+            measured = _run_pipeline(job, signals, columns)
+        _write(path, measured)
+        return measured
+
+    def _key(self, job: Job, columns: Sequence[str]) -> str:
+        recording = job.recording
+        files = [
+            (str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns, path.stat().st_ctime_ns)
+            for path in (recording.path, *getattr(recording, "files", ()))
+        ]
+        facts = (self._code_digest, files, job.options, job.edits, columns)
+        return hashlib.sha256(repr(facts).encode(errors="backslashreplace")).hexdigest()
+
+    def _drop_oldest(self) -> None:
+        total_bytes = 0
+        with os.scandir(self._folder) as entries:
+            files = [(entry.stat().st_mtime, entry.stat().st_size, entry.path) for entry in entries]
+        for _, size, path in sorted(files, reverse=True):
+            total_bytes += size
+            if total_bytes > LARGEST_CACHE_BYTES:
+                Path(path).unlink(missing_ok=True)
+
+
+def _code_digest() -> str:
+    package = Path(affectscope.__file__).parent
+    files = {path for folder in _CODE_FOLDERS for path in (package / folder).rglob("*.py")}
+    stages = [*FRAME_STAGES, *(stage for each in STAGES.values() for stage in each)]
+    files.update(Path(stage.process.__code__.co_filename) for stage in stages)
+    digest = hashlib.sha256()
+    for path in sorted(files):
+        # A stage typed into a notebook has no file, so nothing shows that it is still the same.
+        digest.update(path.read_bytes() if path.is_file() else uuid.uuid4().bytes)
+    return digest.hexdigest()
+
+
+def _run_pipeline(job: Job, signals: Sequence[str], columns: Sequence[str]) -> Measured:
+    collected = collect(job, measured=signals, columns=columns)
+    times_s, origin_s = collected.frames.times_s, job.recording.start_s
+    has_ratings = np.isfinite(collected.ratings_at(times_s)).any()
+    return Measured(
+        times_s - origin_s,
+        collected.frames.values.astype(np.float32),
+        ratings_to_score(job, collected, times_s) if has_ratings else np.full((len(times_s), 2), np.nan),
+        [Trial(**asdict(trial) | {"onset_s": trial.onset_s - origin_s}) for trial in job.trials],
+        job.quality_remarks(),
+    )
+
+
+def _read(path: Path) -> Measured:
+    with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+        trials, remarks = json.loads(stored["facts"].item())
+        trials = [Trial(**trial) for trial in trials]
+        return Measured(stored["times_s"], stored["values"], stored["rated"], trials, remarks)
+
+
+def _write(path: Path, measured: Measured) -> None:
+    facts = json.dumps([[asdict(trial) for trial in measured.trials], measured.remarks])
+    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
+        np.savez(file, times_s=measured.times_s, values=measured.values, rated=measured.rated, facts=facts)
+    Path(file.name).replace(path)

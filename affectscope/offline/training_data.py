@@ -1,0 +1,200 @@
+"""Finds the data to train or evaluate on, and turns it into examples through the live pipeline."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from affectscope.errors import AffectscopeError
+from affectscope.features.context import MODEL_INPUTS
+from affectscope.features.registry import OVERVIEW_COLUMNS
+from affectscope.features.stage import Frames
+from affectscope.models.examples import FRAMES_A_ROW, Example
+from affectscope.models.fingerprint import fingerprint
+from affectscope.models.predictor import PREDICTION_COLUMNS
+from affectscope.models.recipe import Recipe
+from affectscope.models.scored import ScoredRecording
+from affectscope.offline.job import Job
+from affectscope.offline.manifest import Entry, find_entries
+from affectscope.offline.options import Options
+from affectscope.offline.training_cache import FeatureCache
+from affectscope.offline.training_rows import RowTable, read_row_table
+from affectscope.stream.signals import PHYSIOLOGY, RATINGS
+from affectscope.stream.trials import TrialRules
+
+MOST_WORKERS = 3  # each holds a recording's features, and the whole must stay under 1 GB
+_SHORTEST_TELLING_FINGERPRINT_BYTES = 6
+
+Item, Result = TypeVar("Item"), TypeVar("Result")
+# Called with what is being done, how many of its steps are finished, and how many there are.
+StepProgress = Callable[[str, int, int], None]
+
+
+def in_parallel(
+    work: Callable[[Item], Result], items: Sequence[Item], title: str, progress: StepProgress | None
+) -> Iterator[Result]:
+    """Threads serve, as the stages, the readers and scikit-learn all release Python's lock."""
+
+    def on_one_core(item: Item) -> Result:
+        with threadpool_limits(1, "openmp"):  # OpenMP's limit holds for one thread only
+            return work(item)
+
+    pool = ThreadPoolExecutor(min(MOST_WORKERS, os.cpu_count() or 1))
+    try:
+        with threadpool_limits(1, "blas"):
+            results = pool.map(on_one_core, items)
+            for done in range(len(items) + 1):
+                if progress:
+                    progress(title, done, len(items))
+                if done < len(items):
+                    yield next(results)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@dataclass
+class TrainingData:
+    """The files, opened but not yet processed."""
+
+    sources: list[tuple[Entry, Job | RowTable]]
+    options: Options
+    excluded: list[Entry]
+    _remarks: dict[str, list[str]] = field(default_factory=dict)  # each with the files that it is about
+
+    @classmethod
+    def open(
+        cls, paths: Sequence[Path], manifest_path: Path | None = None, options: Options | None = None
+    ) -> "TrainingData":
+        options = options or Options()
+        entries, excluded = find_entries(paths, manifest_path)
+        data = cls([], options, excluded)
+        for entry in entries:
+            source = read_row_table(entry.path, options.rate_hz) or Job(entry.path, options)
+            if isinstance(source, Job):
+                person = entry.whose(source.recording, required=len(entries) > 1)
+                entry = replace(entry, participant=person or entry.path.stem)
+                data._note(entry, source.remarks)
+            else:
+                data._note(entry, ["A row table has no history, so the inputs are the signals' raw values."])
+            data.sources.append((entry, source))
+        return data
+
+    @property
+    def paths(self) -> list[Path]:
+        return [entry.path for entry, _ in self.sources]
+
+    @property
+    def notes(self) -> list[str]:
+        """What a user should know about the files, each remark once."""
+        lines = [
+            f"{entry.path.name}: excluded by the manifest ({entry.exclusion})." for entry in self.excluded
+        ]
+        for remark, names in self._remarks.items():
+            listed = ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)
+            lines.append(remark if len(names) == len(self.sources) else f"{listed}: {remark}")
+        return lines
+
+    def excluded_rows(self) -> list[dict[str, Any]]:
+        return [entry.as_row() for entry in self.excluded]
+
+    def settle(self, recipe: Recipe) -> Recipe:
+        """The recipe with its signals chosen, and checked against the data."""
+        held = [set(source.signals) for _, source in self.sources]
+        has_row_table = any(isinstance(source, RowTable) for _, source in self.sources)
+        recipe = recipe.for_data(set.intersection(*held), has_row_table)
+        anywhere = [signal for signal in PHYSIOLOGY if signal in set.union(*held)]
+        if lacking := [signal for signal in recipe.all_signals if signal not in anywhere]:
+            raise AffectscopeError(
+                f"No recording has {lacking[0]}; they have {', '.join(anywhere) or 'no signal that a label gives away'}. "
+                f"Choose with --signals, or name a channel with --map {lacking[0]}=CHANNEL."
+            )
+        return recipe
+
+    def examples(
+        self, signals: Sequence[str], columns: Sequence[str], progress: StepProgress | None = None
+    ) -> list[Example]:
+        """Those of the recordings that have ratings."""
+        cache, rules = FeatureCache(), self.options.trial_rules or TrialRules()
+
+        def load(item: tuple[Entry, Job | RowTable]) -> tuple[list[Example], list[str]]:
+            entry, source = item
+            if isinstance(source, RowTable):
+                return source.examples(columns, rules), []
+            if not RATINGS.keys() <= source.sources.keys():
+                return [], []
+            source.require_any(signals)
+            return _measure(cache, entry, source, signals, columns)
+
+        examples = []
+        loaded = list(in_parallel(load, self.sources, "Features", progress))
+        for (entry, _), (found, remarks) in zip(self.sources, loaded, strict=True):
+            rated = [example for example in found if example.is_rated.any()]
+            self._note(entry, remarks if rated else ["Left out, as it has no valence and arousal ratings."])
+            examples += rated
+        if not examples:
+            raise AffectscopeError(
+                "No recording has both a valence and an arousal rating outside its lead-in and practice. "
+                "`affectscope info` lists a file's channels; name them with --map valence=CHANNEL and "
+                "--map arousal=CHANNEL."
+            )
+        return self._with_copies_as_one_person(examples)
+
+    def _note(self, entry: Entry, remarks: Sequence[str]) -> None:
+        for remark in remarks:
+            self._remarks.setdefault(remark, []).append(entry.path.name)
+
+    def _with_copies_as_one_person(self, examples: list[Example]) -> list[Example]:
+        """A recording listed under two names would be tested on a model that has learnt it."""
+        owners: dict[bytes, int] = {}
+        people = [example.person for example in examples]
+        for position, example in enumerate(examples):
+            bits = b"".join(each.tobytes() for each in example.fingerprints.values())
+            if len(set(bits)) < _SHORTEST_TELLING_FINGERPRINT_BYTES:
+                continue
+            first = owners.setdefault(hashlib.sha256(bits).digest(), position)
+            kept, dropped = people[first], people[position]
+            if kept != dropped:
+                people = [kept if person == dropped else person for person in people]
+                remark = f"It holds the same signal as a recording of {kept}, so {dropped} counts as {kept}."
+                self._note(Entry(Path(example.recording.name)), [remark])
+        return [
+            replace(example, recording=replace(example.recording, participant=person))
+            for example, person in zip(examples, people, strict=True)
+        ]
+
+
+def _measure(
+    cache: FeatureCache, entry: Entry, job: Job, signals: Sequence[str], columns: Sequence[str]
+) -> tuple[list[Example], list[str]]:
+    identifying = [MODEL_INPUTS[signal].levels[0] for signal in signals if signal in job.signals]
+    columns = list(
+        dict.fromkeys([*columns, *(MODEL_INPUTS[signal].levels[0] for signal in signals), *OVERVIEW_COLUMNS])
+    )
+    positions = {name: position for position, name in enumerate(columns)}
+
+    def load_frames() -> Frames:
+        again = cache.measure(job, signals, columns)
+        return Frames(again.times_s, again.values, positions)
+
+    times_s, values, rated, trials, remarks = cache.measure(job, signals, columns)
+    shown = {name: values[:, positions[name]].copy() for name in OVERVIEW_COLUMNS}
+    recording = ScoredRecording(
+        str(entry.path),
+        entry.participant,
+        times_s,
+        np.broadcast_to(np.nan, (len(times_s), len(PREDICTION_COLUMNS))),
+        rated,
+        trials,
+        signals={name: each for name, each in shown.items() if np.isfinite(each).any()},
+        labels=entry.labels,
+        is_simulated=job.recording.is_simulated,
+    )
+    rows = Frames(times_s[::FRAMES_A_ROW], values[::FRAMES_A_ROW].copy(), positions)
+    fingerprints = {name: fingerprint(values[:, positions[name]].astype(np.float64)) for name in identifying}
+    return [Example(recording, rows, load_frames, fingerprints)], remarks
