@@ -1,5 +1,57 @@
-"""Live valence and arousal from physiological signals."""
+"""Live valence and arousal from physiological signals.
 
+Each name loads its module on first use, so that the command line starts quickly.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from affectscope.errors import AffectscopeError
 from affectscope.version import __version__
 
-__all__ = ["__version__"]
+if TYPE_CHECKING:
+    from affectscope.api.analyses import classify, cluster, fit_scr
+    from affectscope.api.live import follow
+    from affectscope.api.modelling import evaluate, score, train
+    from affectscope.api.recording import Recording, load
+    from affectscope.features.registry import add_stage
+    from affectscope.features.stage import Column, StageOutput
+    from affectscope.models.model_file import load_model
+
+_MODULES = {
+    "api.recording": ("load", "Recording"),
+    "api.modelling": ("score", "train", "evaluate"),
+    "api.analyses": ("fit_scr", "cluster", "classify"),
+    "api.live": ("follow",),
+    "models.model_file": ("load_model",),
+    "features.registry": ("add_stage",),
+    "features.stage": ("Column", "StageOutput"),
+}
+__all__ = [
+    "AffectscopeError",
+    "Column",
+    "Recording",
+    "StageOutput",
+    "__version__",
+    "add_stage",
+    "classify",
+    "cluster",
+    "evaluate",
+    "fit_scr",
+    "follow",
+    "load",
+    "load_model",
+    "score",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"affectscope.{module}"), name)
+    raise AttributeError(f"module 'affectscope' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,4 +1,4 @@
-"""The pipeline and the file commands, timed beside NeuroKit2. Each function returns rows of the speed table."""
+"""The speed table's rows on the pipeline and the file commands, beside NeuroKit2."""
 
 import statistics
 import subprocess

@@ -11,7 +11,7 @@ class Row(NamedTuple):
     is_met: bool
 
     def markdown(self):
-        return f"| {self.work} | {self.ours} | {self.beside} | {self.target} | {'yes' if self.is_met else 'no'} |"
+        return f"| {' | '.join(self[:-1])} | {'yes' if self.is_met else 'no'} |"
 
 
 HEADING = "| Work | Affectscope | Beside it | Target | Met |\n|---|---|---|---|---|"

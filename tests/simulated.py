@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from affectscope.acquisition.simulator import Simulator
+from affectscope.acquisition.xdf.encode import XdfEncoder
 from affectscope.stream.signals import PHYSIOLOGY
 
 
@@ -25,4 +26,16 @@ def write_csv(path, signals, duration_s=90, rate_hz=250, seed=0, **other_columns
     columns = {signal: values[signal] for signal in signals}
     columns |= {name: of_time(times_s) for name, of_time in other_columns.items()}
     pd.DataFrame({"time_s": np.round(times_s, 6), **columns}).to_csv(path, index=False)
+    return path
+
+
+def write_xdf(path, duration_s=120, seed=0, messages=()):
+    """The simulator's three streams at 250 Hz, from 1000 s on, after any further messages."""
+    simulator, encoder = Simulator(seed, start_s=1000.0, rate_hz=250), XdfEncoder()
+    for message in [*simulator.headers, *messages]:
+        encoder.add(message)
+    for _ in range(duration_s // 10):
+        for chunk in simulator.advance(10):
+            encoder.add(chunk)
+    path.write_bytes(encoder.take() + encoder.finish())
     return path

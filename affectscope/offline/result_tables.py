@@ -35,8 +35,11 @@ def with_origin(job: Job, table: dict[str, Any], always: bool = False) -> dict[s
 
 
 def prediction_table(job: Job, predictions: Predictions) -> dict[str, Any]:
+    return {"time_s": time_column(job, predictions.times_s), **prediction_columns(predictions)}
+
+
+def prediction_columns(predictions: Predictions) -> dict[str, Any]:
     return {
-        "time_s": time_column(job, predictions.times_s),
         **dict(zip(PREDICTION_COLUMNS, np.round(predictions.values, 9).T, strict=True)),
         "withheld_reason": predictions.reasons,
         "variant": predictions.variants,

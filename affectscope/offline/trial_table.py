@@ -128,7 +128,7 @@ def _role(job: Job, trial: Trial) -> str:
 
 
 def _baseline_means(job: Job, averager: _Averager, positions: np.ndarray) -> Floats | float:
-    """For the trials at these positions, the means of the newest baseline up to each, or else of the first."""
+    """For the trial at each position, the means of the newest baseline up to it, or else of the first."""
     baselines = {position: trial for position, trial in enumerate(job.trials) if trial.is_baseline}
     if baselines:
         newest = np.maximum(np.searchsorted(list(baselines), positions, side="right") - 1, 0)

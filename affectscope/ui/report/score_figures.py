@@ -57,7 +57,7 @@ def scatter(predicted: Floats, rated: Floats) -> Figure:
         if is_known.any():
             x, y = rated[is_known, position], predicted[is_known, position]
             *_, image = axis.hist2d(
-                x, y, 45, (SCALE, SCALE), norm=LogNorm(), cmap="cividis_r", rasterized=True
+                x, y, 45, range=(SCALE, SCALE), norm=LogNorm(), cmap="cividis_r", rasterized=True
             )
             figure.colorbar(image, label="Frames", format="%g")
         axis.plot(SCALE, SCALE, color=RATING_COLOUR, lw=0.8)

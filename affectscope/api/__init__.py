@@ -1,0 +1,1 @@
+"""The names that notebooks use, with DataFrames at the edge."""

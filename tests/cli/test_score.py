@@ -1,0 +1,88 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from affectscope.models.model_file import SHIPPED_MODEL, load_model
+from affectscope.stream.messages import Channel, Chunk, LogEntry, Role, StreamHeader
+from tests.simulated import write_csv, write_xdf
+
+
+def scores(run, *arguments):
+    return json.loads(run("score", *arguments, "--json").stdout)
+
+
+def stored_sevens(until_s):
+    """A session that answered 7 throughout, and stored nothing after `until_s`."""
+    times_s = 1000 + np.arange(until_s * 20) / 20
+    return [
+        LogEntry(1000.0, "session", {"model": {"name": "sevens", "sha256": "0", "kind": "physiology alone"}}),
+        StreamHeader(9, "Affectscope", (Channel(),) * 6, 0, role=Role.PREDICTION),
+        Chunk(9, times_s, np.full((len(times_s), 6), 7.0)),
+    ]
+
+
+def test_stored_predictions_are_scored_unless_a_model_is_given(run, tmp_path):
+    path = write_xdf(tmp_path / "p.xdf", messages=stored_sevens(60))
+    stored = scores(run, path)
+    assert (stored["predictions"], stored["valence"]["ccc"]) == ("stored", 0)
+    assert stored["predicted_share"] == 0.5
+    assert "'sevens'" in stored["notes"][0]
+
+    computed = scores(run, path, "--model", SHIPPED_MODEL)
+    assert computed["predictions"] == "computed"
+    assert computed["recordings"][0]["model"] == load_model().identity
+    assert computed["simulated"]
+    assert not computed["trained_on_this_data"]
+
+
+def test_the_lead_in_is_not_scored(run, tmp_path):
+    path = write_xdf(tmp_path / "p.xdf", messages=[LogEntry(1090.0, "record_start", {})])
+    assert scores(run, path)["rated_frames"] == 30 * 20
+
+
+def test_missing_or_off_scale_ratings_are_refused(run, tmp_path):
+    assert "--map valence=" in run("score", write_csv(tmp_path / "a.csv", ["eda"]), fails=True).stderr
+    percent = write_csv(
+        tmp_path / "b.csv", ["eda"], valence=lambda times_s: times_s, arousal=lambda times_s: times_s
+    )
+    assert "not on the scale" in run("score", percent, fails=True).stderr
+
+
+def test_a_real_person_is_scored_as_by_hand_and_known_as_training_data(run, data, tmp_path):
+    path = data / "case-3ch/physiological/sub_1.csv"
+    run("predict", path, "--out", tmp_path / "p.csv")
+    rated = pd.read_csv(data / "case-3ch/annotations/sub_1.csv")
+    error = pd.read_csv(tmp_path / "p.csv")["valence"] - rated["valence"]
+    summary = scores(run, path)
+    assert summary["valence"]["rmse"] == pytest.approx(np.sqrt((error**2).mean()), abs=1e-4)
+    assert summary["stimuli"]["valence"]["mae"] == pytest.approx(
+        error[rated["video"] < 9].abs().mean(), abs=1e-3
+    )
+    assert set(summary["baselines"]) == {"constant_5", "training_mean", "stimulus_mean"}
+    assert summary["trained_on_this_data"]
+
+
+def test_the_report_needs_no_network_and_keeps_markers_as_text(run, tmp_path):
+    hostile = "</script><img src=x onerror=alert(1)> $\\frac$ ../x"
+    header = StreamHeader(9, "m", (Channel(),), 0, "string")
+    chunk = Chunk(9, np.array([1040.0]), np.array([[hostile.encode()]], object))
+    path = write_xdf(tmp_path / "p.xdf", messages=[header, chunk])
+    run(
+        "score",
+        path,
+        "--report",
+        tmp_path / "r.html",
+        "--figures",
+        tmp_path / "figures",
+        "--figure-format",
+        "pdf",
+    )
+    html = (tmp_path / "r.html").read_text("utf-8")
+    assert "<img src=x" not in html
+    assert "&lt;img src=x" in html
+    assert html.count("</script>") == 1
+    assert 'src="http' not in html
+    assert "simulated data" in html
+    assert len(list((tmp_path / "figures").glob("*.pdf"))) == html.count("<figure>") >= 3

@@ -1,0 +1,169 @@
+"""`predict`, `features` and `events`."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from affectscope.cli.main import COMMANDS
+from affectscope.features.registry import public_columns
+from affectscope.features.stage import Event
+from affectscope.offline.edits_file import edits_path, save_edits
+from affectscope.offline.job import Job
+from affectscope.pipeline.edits import Artefact, Edits
+from affectscope.stream.messages import Channel, Chunk, StreamHeader
+from affectscope.stream.signals import PHYSIOLOGY
+from tests.simulated import write_csv, write_xdf
+
+
+@pytest.fixture
+def table(run, tmp_path):
+    def run_and_read(command, *arguments):
+        run(command, *arguments, "--out", tmp_path / "out.csv", "--overwrite")
+        return pd.read_csv(tmp_path / "out.csv")
+
+    return run_and_read
+
+
+def test_neither_the_future_nor_the_ratings_change_a_prediction(table, tmp_path):
+    rated = write_csv(tmp_path / "rated.csv", ["eda"], valence=np.sqrt, arousal=np.sqrt)
+    whole = table("predict", rated)
+    pd.read_csv(rated).query("time_s < 61.3")[["time_s", "eda"]].to_csv(tmp_path / "cut.csv", index=False)
+    cut = table("predict", tmp_path / "cut.csv")
+    assert np.array_equal(whole["time_s"], np.arange(1800) / 20)
+    assert whole["valence"][600:].notna().all()
+    pd.testing.assert_frame_equal(cut, whole[: len(cut)])
+
+
+@pytest.mark.parametrize(("value", "reason"), [(np.nan, "dropouts"), (7.0, "flat"), (-3.0, "range|lead off")])
+def test_unsound_eda_withholds_with_its_reason_and_recovers(table, tmp_path, value, reason):
+    samples = pd.read_csv(write_csv(tmp_path / "eda.csv", ["eda"], duration_s=120))
+    samples.loc[samples["time_s"].between(40, 70), "eda"] = value
+    samples.to_csv(tmp_path / "eda.csv", index=False)
+    predictions = table("predict", tmp_path / "eda.csv")
+    during = predictions[predictions["time_s"].between(50, 70)]
+    assert during["valence"].isna().all()
+    assert during["withheld_reason"].str.contains(reason).all()
+    assert predictions["valence"][-200:].notna().all()
+
+
+def test_without_eda_there_are_features_and_events_but_no_prediction(run, table, tmp_path):
+    path = write_csv(tmp_path / "heart.csv", ["ppg", "rsp"])
+    features = table("features", path)
+    assert set(features["heart_rate_source"].dropna()) == {"ppg"}
+    assert not [name for name in features if name.startswith("eda")]
+    assert set(table("events", path)["signal"]) == {"ppg", "rsp"}
+    assert "--map eda=" in run("predict", path, "--out", tmp_path / "p.csv", fails=True).stderr
+    assert not (tmp_path / "p.csv").exists()
+
+
+def test_the_scr_threshold_is_absolute_and_settable(table, tmp_path):
+    path = write_csv(tmp_path / "eda.csv", ["eda"], duration_s=600, rate_hz=50)
+    every, large = table("events", path), table("events", path, "--scr-threshold", 0.3)
+    assert 0 < len(large) < len(every)
+    assert large["amplitude_us"].min() >= 0.3
+    assert (every["onset_s"] < every["time_s"]).all()
+    assert every["half_recovery_s"].notna().any()
+
+
+def test_no_file_is_overwritten_unasked_and_the_input_never(run, tmp_path):
+    path = write_csv(tmp_path / "eda.csv", ["eda"], duration_s=10)
+    before = path.read_bytes()
+    (tmp_path / "out.csv").write_text("precious")
+    for command in ("predict", "features", "events"):
+        assert "--overwrite" in run(command, path, "--out", tmp_path / "out.csv", fails=True).stderr
+        run(command, path, "--out", path, "--overwrite", fails=True)
+    assert (tmp_path / "out.csv").read_text() == "precious"
+    assert path.read_bytes() == before
+
+
+def test_trial_rows_are_the_frames_means_raw_and_against_the_baseline(table, tmp_path):
+    path = write_xdf(tmp_path / "p.xdf", duration_s=300)
+    frames, events, trials = (
+        table("features", path),
+        table("events", path),
+        table("features", path, "--by", "trial"),
+    )
+    baseline, trial = (trials[trials["role"] == role].iloc[0] for role in ("baseline", "stimulus"))
+    bounds_s = trial["onset_s"], trial["onset_s"] + trial["duration_s"]
+    within = frames[frames["time_s"].between(*bounds_s, inclusive="left")]
+    scrs = events[(events["kind"] == "scr") & events["onset_s"].between(*bounds_s)]
+    assert trial["eda_us"] == pytest.approx(within["eda_us"].mean(), rel=1e-5)
+    assert trial["eda_us_vs_baseline"] == pytest.approx(trial["eda_us"] - baseline["eda_us"], abs=1e-5)
+    assert trial["scr_amplitude_sum_us"] == pytest.approx(scrs["amplitude_us"].sum(), rel=1e-5)
+    assert trial["scr_rate_per_min"] == pytest.approx(60 * len(scrs) / trial["duration_s"], rel=1e-3)
+    assert trials[trials["duration_s"] < 60]["hrv_rmssd_ms"].isna().all()
+    assert (trials["simulated"] == 1).all()
+
+
+def test_a_manifest_labels_and_excludes(run, table, tmp_path):
+    write_csv(tmp_path / "a.csv", ["eda"], duration_s=5)
+    write_csv(tmp_path / "b.csv", ["eda", "skt"], duration_s=5)
+    manifest = tmp_path / "manifest.csv"
+    manifest.write_text(
+        "File;Participant;Visit;Group;Exclude\na.csv;P1;1;x;\nb.csv;p1;2;x;\nc.csv;P2;1;y;fell asleep\n"
+    )
+    features = table("features", "--manifest", manifest)
+    assert features.groupby(["participant", "visit", "group"]).size().to_dict() == {
+        ("P1", 1, "x"): 100,
+        ("P1", 2, "x"): 100,
+    }
+    stranger = write_csv(tmp_path / "d.csv", ["eda"], duration_s=5)
+    assert (
+        "no row for"
+        in run("features", stranger, "--manifest", manifest, "--out", tmp_path / "x.csv", fails=True).stderr
+    )
+
+
+def test_a_marker_cannot_become_a_formula(table, tmp_path):
+    header = StreamHeader(9, "m", (Channel(),), 0, "string")
+    chunk = Chunk(9, np.array([1001.0, 1002.0]), np.array([[b'=HYPERLINK("x","y")'], [b"-3"]], object))
+    trials = table("features", write_xdf(tmp_path / "p.xdf", 10, messages=[header, chunk]), "--by", "trial")
+    assert trials["stimulus"].tolist()[1:] == ['\'=HYPERLINK("x","y")', "-3"]
+
+
+def test_edits_are_honoured_and_announced(run, table, tmp_path):
+    path = write_xdf(tmp_path / "p.xdf")
+    scr = table("events", path).query("kind == 'scr' and time_s < 60").iloc[0]
+    peak_s, before = 1000 + scr["time_s"], path.read_bytes()
+    added = Event("eda", "scr", 1070.0, 1070.0, {"amplitude_us": 5.0})
+    edits = Edits((Artefact("ecg", 1080, 1090),), (Event("eda", "scr", peak_s, peak_s, {}),), (added,))
+    save_edits(Job(path).recording, edits)
+
+    events, features = table("events", path), table("features", path).set_index("time_s")
+    scr_times_s = events.query("kind == 'scr'")["time_s"].tolist()
+    assert scr["time_s"] not in scr_times_s
+    assert 70 in scr_times_s
+    assert events.query("signal == 'ecg' and 80 < time_s < 90").empty
+    assert features.loc[71.0, "scr_amplitude_sum_us"] > 5
+    assert features.loc[85.0, "heart_rate_source"] == "ppg"
+    assert scr["time_s"] in table("events", path, "--no-edits")["time_s"].tolist()
+    assert "Edits applied" in run("score", path).stdout
+    assert path.read_bytes() == before
+
+    edits_path(path).write_text('{"format_version": 1, "artefacts": 3}')
+    assert "--no-edits" in run("score", path, fails=True).stderr
+
+
+def test_the_docs_define_every_column_as_the_code_does():
+    docs = (Path(__file__).parents[2] / "docs/columns.md").read_text("utf-8")
+    rows = [
+        f"| `{column.name}` | {column.meaning} | {column.delay} |" for column in public_columns(PHYSIOLOGY)
+    ]
+    assert [row for row in rows if row not in docs] == []
+
+
+def test_help_and_predict_import_nothing_heavy(tmp_path):
+    def imported(*arguments):
+        command = [sys.executable, "-X", "importtime", "-m", "affectscope", *map(str, arguments)]
+        result = subprocess.run(command, capture_output=True, text=True, check=True)
+        return {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}, result.stdout
+
+    modules, text = imported("--help")
+    assert all(command in text for command in COMMANDS)
+    assert "numpy" not in modules
+    modules, _ = imported("predict", write_csv(tmp_path / "eda.csv", ["eda"]), "--out", tmp_path / "out.csv")
+    assert not modules & {"pylsl", "PySide6", "pandas", "sklearn", "scipy.signal", "neurokit2", "matplotlib"}
