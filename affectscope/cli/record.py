@@ -8,13 +8,14 @@ import click
 from affectscope.cli.options import PATH
 from affectscope.cli.session_options import duration_option, session_options
 from affectscope.errors import AffectscopeError
+from affectscope.output_files import check_output
 
 if TYPE_CHECKING:
     from affectscope.session.options import SessionOptions
 
 
 @click.command()
-@click.option("--out", type=PATH, help="The XDF file to write. With --remote, a script may name it instead.")
+@click.option("--out", type=PATH, help="The XDF file to write, unless the study or a script names it.")
 @duration_option
 @session_options
 @click.option("--window", type=click.Choice(["full", "overlay"]), help="Open the participant's window.")
@@ -27,21 +28,16 @@ def record(
     options: "SessionOptions",
 ) -> None:
     """Record LSL streams and predictions, without a window."""
-    if out is None and not options.study.remote.enabled:
-        raise click.UsageError(
-            "Name the recording with --out FILE.xdf, or let a script name it with --remote."
-        )
-    if out and os.path.lexists(out):
-        raise AffectscopeError(
-            f"{out} exists already, and a recording never replaces a file. Choose another name."
-        )
-    if out and not out.parent.is_dir():
-        raise AffectscopeError(f"The folder {out.parent} does not exist. Create it, or choose another.")
-    if out and out.suffix.lower() != ".xdf":
-        raise AffectscopeError(
-            f"A recording is an XDF file. Name it {out.stem}.xdf; `convert` writes other formats."
-        )
+    from affectscope.acquisition.naming import recording_path
 
+    if out:
+        _check_new(out)
+    elif not options.study.remote.enabled:
+        if not (options.study_path or options.participant):
+            raise click.UsageError("Name the recording with --out FILE.xdf, --participant or --study.")
+        out = recording_path(options.names)
+
+    from affectscope.session.endpoint import remove_session_files
     from affectscope.session.headless import run_headless
     from affectscope.ui.terminal import Terminal
 
@@ -50,6 +46,15 @@ def record(
         if name:
             from affectscope.ui.participant import close_participant_window, launch_participant_window
 
+            stack.callback(remove_session_files, name)
             launch_participant_window(name, window == "overlay", screen)
             stack.callback(close_participant_window, name)
         run_headless(options, terminal, out, duration_s, name)
+
+
+def _check_new(out: Path) -> None:
+    if os.path.lexists(out):
+        raise AffectscopeError(f"{out} exists already, and is never replaced. Choose another name.")
+    check_output(out)
+    if out.suffix.lower() != ".xdf":
+        raise AffectscopeError(f"A recording is XDF. Name it {out.stem}.xdf; `convert` writes other formats.")

@@ -3,12 +3,14 @@
 import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from affectscope.cli import options as shared
-from affectscope.errors import AffectscopeError
+
+if TYPE_CHECKING:
+    from affectscope.acquisition.study import Study
 
 duration_option = click.option(
     "--duration",
@@ -29,17 +31,12 @@ network_option = click.option(
 )
 
 
-def study_with(study_path: Path | None, peers: tuple[str, ...]) -> Any:
+def study_with(study_path: Path | None, peers: tuple[str, ...]) -> "Study":
     """The study in this file, or the default one, with these peers too."""
     from affectscope.acquisition.study import Study, load_study
 
     study = load_study(study_path) if study_path else Study()
-    try:
-        return study.changed(peers=study.peers + peers)
-    except ValueError:
-        raise AffectscopeError(
-            "--peer takes a computer's name or address, as in lab-pc or 10.0.0.7."
-        ) from None
+    return study.changed(peers=study.peers + peers)
 
 
 def session_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -56,6 +53,9 @@ def session_options(command: Callable[..., None]) -> Callable[..., None]:
     @shared.model_option
     @click.option("--trial-model", type=shared.PATH, help="A model from `scr`, to rate each trial.")
     @click.option("--participant", default="", metavar="NAME", help="Whose recording this is.")
+    @click.option("--visit", default="", metavar="NAME", help="For the file's name.")
+    @click.option("--task", default="", metavar="NAME", help="For the file's name.")
+    @click.option("--run", type=click.IntRange(0), metavar="N", help="For the file's name.")
     @click.option("--publish", is_flag=True, help="Publish the predictions as the LSL stream Affectscope.")
     @click.option("--remote", is_flag=True, help="Obey LabRecorder's remote-control commands.")
     @shared.threshold_option
@@ -69,6 +69,9 @@ def session_options(command: Callable[..., None]) -> Callable[..., None]:
         model_path: Path | None,
         trial_model: Path | None,
         participant: str,
+        visit: str,
+        task: str,
+        run: int | None,
         publish: bool,
         remote: bool,
         scr_threshold_us: float | None,
@@ -79,20 +82,25 @@ def session_options(command: Callable[..., None]) -> Callable[..., None]:
         from affectscope.session.options import SessionOptions
 
         study = study_with(study_path, peers)
-        try:
-            study = study.changed(
-                streams=[rule for text in streams for rule in _stream_rules(text)] or study.streams,
-                model=model_path or study.model,
-                scr_threshold_us=scr_threshold_us or study.scr_threshold_us,
-                trials=study.trials.changed(baseline=baseline or study.trials.baseline),
-                remote=study.remote.changed(enabled=remote or study.remote.enabled),
-            )
-        except ValueError:
-            raise AffectscopeError(
-                "--stream, --baseline, --model or --scr-threshold is empty, too long or not printable."
-            ) from None
+        study = study.changed(
+            streams=[rule for text in streams for rule in _stream_rules(text)] or study.streams,
+            model=model_path or study.model,
+            scr_threshold_us=scr_threshold_us or study.scr_threshold_us,
+            trials=study.trials.changed(baseline=baseline or study.trials.baseline),
+            remote=study.remote.changed(enabled=remote or study.remote.enabled),
+        )
         rules = tuple(parse_map(text) for text in maps)
-        options = SessionOptions(study, study_path, rules, trial_model, participant.strip(), publish)
+        options = SessionOptions(
+            study,
+            study_path,
+            rules,
+            trial_model,
+            participant.strip(),
+            publish,
+            visit=visit,
+            task=task,
+            run=run,
+        )
         command(options=options, **others)
 
     return with_options

@@ -66,7 +66,7 @@ class Session:
         is_shown: bool = False,
         show: Callable[[Update], None] | None = None,
     ) -> None:
-        """With `out`, which must not exist, it records from the start. `show` feeds a window."""
+        """With `out` it records from the start. `show` feeds a window."""
         study = options.study
         if options.is_demo and study.rating.input == "auto":
             study = study.changed(rating=study.rating.changed(input="stream"))
@@ -85,14 +85,11 @@ class Session:
         self.mapper = Mapper((*study.map_rules, *options.map_rules), self.journal)
         outlet = Outlet(self._predictions) if options.publish else None
         setup = Setup(analysis, self.journal, spool_folder(options.is_demo), outlet, show)
-        names = replace(study.names, participant=options.participant)
-        self.takes = Takes(setup, names, self._opening, lambda: self.receiver.open_gaps())
+        self.takes = Takes(setup, options.names, self._opening, lambda: self.receiver.open_gaps())
         self.takes.is_urgent = bool(outlet or show)
         self.receiver = Receiver(self.takes, self.journal, self._new_id, study.wants, self._remap, bool(show))
         self.receiver.own_uids = {outlet.uid} if outlet else set()
-        if out:
-            out.touch(exist_ok=False)
-        self.takes.begin(out and out.absolute())
+        self.takes.begin(out)
 
     @property
     def step_s(self) -> float:
@@ -110,6 +107,7 @@ class Session:
         self._poll_rating(now_s)
         if now_s - self._polled_s >= POLL_EVERY_S:
             self._polled_s = now_s
+            self.receiver.needs_markers = self.takes.is_recording
             self.receiver.poll()
             self.takes.poll()
             if not self._is_frozen and self.takes.setup.warmed[1].is_set():

@@ -7,7 +7,7 @@ import time
 
 from affectscope.errors import AffectscopeError
 from affectscope.session.core import Session
-from affectscope.session.endpoint import session_file
+from affectscope.session.endpoint import remove_session_files
 from affectscope.session.interrupts import Interrupts
 from affectscope.session.options import SessionOptions
 from affectscope.session.runner import Runner
@@ -44,9 +44,7 @@ def main(name: str) -> None:
         sys.stdout.buffer.write(str(error).encode())
         sys.stdout.flush()
     if options.is_demo:
-        for suffix in ("lock", "log", "window"):
-            with contextlib.suppress(OSError):
-                session_file(name, suffix).unlink()
+        remove_session_files(name)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Where a session listens. The address and its key lie in a folder that only this user can open."""
 
+import contextlib
 import json
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +21,13 @@ class Endpoint(NamedTuple):
 
 def session_file(name: str, suffix: str) -> Path:
     return own_folder("state") / f"session-{name}.{suffix}"
+
+
+def remove_session_files(name: str) -> None:
+    """For a name that is never used again."""
+    for suffix in ("lock", "log", "window"):
+        with contextlib.suppress(OSError):
+            session_file(name, suffix).unlink()
 
 
 def write_endpoint(name: str, endpoint: Endpoint) -> None:

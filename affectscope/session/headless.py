@@ -44,9 +44,9 @@ def run_headless(
         session = Session(options, out, view.is_live)
         runner = Runner(session, server)
         named = set() if options.is_demo else _name_leftovers(session, session.takes.paths_in_use, set())
-        session.journal.tell(f"Model: {session.takes.setup.analysis.model.identity['name']}")
-        if out:
-            session.journal.tell(f"Recording to {out}. Ctrl-C ends it.")
+        session.journal.tell(
+            f"Model: {session.takes.setup.analysis.model.identity['name']}. Ctrl-C ends the session."
+        )
         try:
             if server:
                 server.open()

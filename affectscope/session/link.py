@@ -156,7 +156,7 @@ class Link(threading.Thread):
     def _receive(self, inlet: Inlet) -> None:
         stream = self._connect(inlet)
         stream_id = stream.header.id
-        usually_wanted = 1 if is_marker_stream(stream.header) else inlet.capacity
+        usually_wanted = 1 if is_marker_stream(stream.header) else None
         next_offset_s = local_clock() + OFFSET_EVERY_S
         while True:
             is_last = self._stop_by_s < math.inf
@@ -176,7 +176,7 @@ class Link(threading.Thread):
         started_s = local_clock()
         while not self._released.is_set():
             try:
-                stamps_s, values = inlet.pull(inlet.capacity, 0.02)
+                stamps_s, values = inlet.pull(None, 0.02)
                 if len(stamps_s):
                     held.append((stamps_s, values, local_clock()))
             except StreamLost as error:

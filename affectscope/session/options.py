@@ -1,9 +1,10 @@
 """What a session is started with."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from affectscope.acquisition.map_rule import MapRule
+from affectscope.acquisition.naming import Names
 from affectscope.acquisition.study import Study
 
 
@@ -18,3 +19,13 @@ class SessionOptions:
     participant: str = ""
     publish: bool = False
     is_demo: bool = False  # it brings its own simulated participant, and sees no other stream
+    visit: str = ""
+    task: str = ""
+    run: int | None = None
+
+    @property
+    def names(self) -> Names:
+        names = self.study.names
+        return replace(
+            names, participant=self.participant, visit=self.visit, task=self.task or names.task, run=self.run
+        )

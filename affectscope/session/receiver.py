@@ -19,6 +19,7 @@ from affectscope.session.link import (
     describe,
 )
 from affectscope.session.protocol import StreamState, StreamStatus
+from affectscope.stream.markers import is_marker_stream
 from affectscope.stream.messages import LogEntry, Message, StreamHeader
 
 MOST_STREAMS = 128
@@ -55,6 +56,7 @@ class Receiver:
     ) -> None:
         """`on_change` is called when streams or their states change, before a new one's first samples."""
         self.streams: dict[int, Stream] = {}
+        self.needs_markers = True  # otherwise a marker script that ends is no cause for alarm
         self.own_uids: set[str] = set()
         self._sink, self._journal, self._new_id = sink, journal, new_id
         self._wants, self._on_change, self._is_watched = wants, on_change, is_watched
@@ -209,7 +211,9 @@ class Receiver:
             state = stream.state(now_s)
             problem = self._problem(stream, now_s)
             if problem and problem != stream.reported_problem:
-                self._journal.alarm(f"{describe(stream.header)} {problem}.")
+                is_minor = is_marker_stream(stream.header) and not self.needs_markers
+                report = self._journal.tell if is_minor else self._journal.alarm
+                report(f"{describe(stream.header)} {problem}.")
             stream.reported_problem = problem
             if state != self._states[stream_id]:
                 self._states[stream_id], has_changed = state, True

@@ -34,6 +34,7 @@ class Recorder:
 
     def __init__(self, path: Path, spool_folder: Path, journal: Journal, is_spool: bool) -> None:
         self.saved_path: Path | None = None  # the last recording that was finished
+        self.is_finishing = False  # set by whoever asks for the end of a recording
         self.is_whole = True  # nothing that came has been lost
         self._file, self._spool_folder, self._journal = TakeFile(path), spool_folder, journal
         self._is_spool = is_spool
@@ -258,10 +259,11 @@ class Recorder:
             self._journal.alarm(
                 f"{spool} cannot be written ({error.strerror}), so {self.path} keeps growing."
             )
-            return
-        self._is_spool = True
-        self._write_footers(finished)
-        self.saved_path = finished.path
+        else:
+            self._is_spool = True
+            self._write_footers(finished)
+            self.saved_path = finished.path
+        self.is_finishing = False
 
     def _close(self) -> None:
         self._keep_up()
@@ -273,6 +275,7 @@ class Recorder:
         self._is_closing = True
         if not self._is_spool:
             self.saved_path = self.path
+        self.is_finishing = False
 
     def _write_footers(self, file: TakeFile) -> None:
         # Footers count the whole take's samples, and readers do without them.

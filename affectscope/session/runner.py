@@ -21,10 +21,11 @@ from affectscope.session.journal import Line
 from affectscope.session.remote import RemoteControl
 from affectscope.session.server import Request, Server
 from affectscope.session.status import Overview
+from affectscope.session.troubles import TroubleWatch
 from affectscope.stream.messages import ReplaceSensor, Role
 from affectscope.stream.signals import signal_name
 
-STATUS_EVERY_S, WATCH_EVERY_S = 0.2, 0.5
+STATUS_EVERY_S, WATCH_EVERY_S = 0.2, 1.0
 
 
 class Runner:
@@ -32,7 +33,7 @@ class Runner:
         self.session, self.overview = session, Overview(session)
         self.quit: ask.Quit | None = None
         self.remote: RemoteControl | None = None
-        self._server = server
+        self._server, self._troubles = server, TroubleWatch(session.journal)
         self._practice_take = 0
         self._viewers = 0
         self._told_s = self._watched_s = -math.inf
@@ -77,7 +78,8 @@ class Runner:
             self.remote.poll()
         if (now_s := time.monotonic()) - self._watched_s > WATCH_EVERY_S:
             self._watched_s = now_s
-            self.overview.watch()
+            is_attended = bool(self._server and self._server.of_feed("monitor"))
+            self._troubles.update(self.status(), now_s, is_attended)
 
     def _answer(self, request: Request) -> None:
         if request.command is None:
@@ -168,10 +170,7 @@ class Runner:
 
     def _set_rating_input(self, command: ask.SetRatingInput) -> None:
         session, study = self.session, self.session.options.study
-        try:
-            rating = study.rating.changed(input=command.input or study.rating.input)
-        except ValueError:
-            raise AffectscopeError(f"The study's rating scale does not go with {command.input!r}.") from None
+        rating = study.rating.changed(input=command.input or study.rating.input)
         study = study.changed(rating=rating, joystick=command.joystick or study.joystick)
         session.options = replace(session.options, study=study)
         session.rating.configure(study.rating_input, study.joystick)
@@ -192,6 +191,10 @@ class _Scripted:
     @property
     def names(self) -> Names:
         return self._takes.names
+
+    @property
+    def is_saving(self) -> bool:
+        return self._takes.is_saving
 
     def rename(self, names: Names) -> None:
         self._takes.rename(names)

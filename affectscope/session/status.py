@@ -1,4 +1,4 @@
-"""Says how a session stands, and raises an alarm for each trouble that lasts."""
+"""Says how a session stands."""
 
 import math
 import shutil
@@ -7,9 +7,8 @@ from pathlib import Path
 
 from affectscope.acquisition.lsl.library import local_clock
 from affectscope.acquisition.naming import free_path, recording_path
-from affectscope.features.quality import BAD, Quality
+from affectscope.features.quality import Quality
 from affectscope.session.core import Session
-from affectscope.session.link import describe
 from affectscope.session.protocol import (
     HISTORY_S,
     Leftover,
@@ -20,13 +19,11 @@ from affectscope.session.protocol import (
     StreamStatus,
 )
 from affectscope.session.spools import leftovers
+from affectscope.session.troubles import not_ready
 from affectscope.stream.signals import RATINGS, SIGNALS
 
 STALE_S = 1.5  # a prediction older than this is no longer shown
-TROUBLE_LASTS_S = 3.0
 DISK_EVERY_S = 2.0
-LEAST_FREE_BYTES, LEAST_FREE_S = 200 << 20, 600.0
-RATE_TOLERANCE = 0.05
 
 
 def free_bytes(path: Path) -> int | None:
@@ -40,25 +37,14 @@ def free_bytes(path: Path) -> int | None:
 class Overview:
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._troubled_s: dict[str, float] = {}  # since when; infinite once the alarm is raised
-        self._looked_s, self._looked_at = -math.inf, (None, None, None)
+        self._looked_s = -math.inf
+        self._looked_at: object = None
         self._next_path: Path | None = None
         self._free_bytes: int | None = None
         self._leftovers: tuple[Leftover, ...] = ()
 
     def look_again(self) -> None:
         self._looked_s = -math.inf
-
-    def watch(self) -> None:
-        """Call about twice a second."""
-        now_s = local_clock()
-        self._troubled_s = {
-            text: self._troubled_s.get(text, now_s) for text in self._troubles(self._streams())
-        }
-        for text, since_s in self._troubled_s.items():
-            if now_s - since_s >= TROUBLE_LASTS_S:
-                self._troubled_s[text] = math.inf
-                self._session.journal.alarm(text)
 
     def prediction(self) -> tuple[tuple[float, float] | None, str]:
         """The present prediction, or why there is none."""
@@ -91,8 +77,10 @@ class Overview:
         prediction, withheld = self.prediction()
         rules = (*session.options.map_rules, *session.mapper.chosen.values())
         study = session.options.study.with_map_rules(rules) if rules else session.options.study
-        return Status(
-            options=replace(session.options, participant=takes.names.participant, map_rules=rules),
+        status = Status(
+            options=replace(
+                session.options, participant=takes.names.participant, visit=takes.names.visit, map_rules=rules
+            ),
             study=study,
             names=takes.names,
             take=take.number,
@@ -109,13 +97,15 @@ class Overview:
             trials=tuple(trial for trial in take.observer.trials if trial.end_s > now_s - HISTORY_S),
             recording=self._recording(now_s),
             rating=session.rating.state,
+            rated=self.rating(),
             is_practice=is_practice,
             participant_windows=participant_windows,
             alarms=session.journal.alarms,
-            not_ready=tuple(dict.fromkeys(self._troubles(streams) + self._remarks(streams, withheld))),
+            not_ready=(),
             leftovers=self._leftovers,
             remote_port=port,
         )
+        return replace(status, not_ready=not_ready(status))
 
     def _streams(self) -> list[StreamStatus]:
         session = self._session
@@ -163,7 +153,7 @@ class Overview:
         subject = (takes.names, takes.take.recorder.path, takes.saved_path)
         if local_clock() - self._looked_s < DISK_EVERY_S and subject == self._looked_at:
             return
-        self._looked_s, self._looked_at = local_clock(), subject  # type: ignore[assignment]
+        self._looked_s, self._looked_at = local_clock(), subject
         self._next_path = free_path(recording_path(takes.names))
         self._free_bytes = free_bytes(takes.take.recorder.path if takes.is_recording else self._next_path)
         self._leftovers = leftovers(takes.setup.spool_folder, takes.paths_in_use)
@@ -187,73 +177,3 @@ class Overview:
             saved_path=takes.saved_path,
             unkept_s=takes.unkept_s,
         )
-
-    def _troubles(self, streams: list[StreamStatus]) -> list[str]:
-        """What becomes an alarm if it lasts. Each text stays the same while its trouble does."""
-        session, takes = self._session, self._session.takes
-        headers = [stream.header for stream in streams if stream.header.id > 0]
-        troubles = list(session.mapper.problems.values())
-        if not session.receiver.streams and not session.options.is_demo:
-            troubles = [
-                "No LSL stream has been found. Start the device's LSL program; `affectscope doctor` says "
-                "what may be in the way. Streams that start later are picked up."
-            ]
-        elif headers:
-            troubles += self._missing_signals()
-        troubles += [
-            f"The stream {str(rule)!r} has not been found. Start its program, or check its name and host."
-            for rule in session.options.study.streams
-            if rule.required and not any(rule.matches(header.name, header.host) for header in headers)
-        ]
-        troubles += [
-            f"{describe(stream.header)} declares {stream.header.rate_hz:g} Hz, but sends at another rate. "
-            "Times follow its stamps; check its link and its settings."
-            for stream in streams
-            if stream.header.rate_hz
-            and stream.measured_rate_hz
-            and abs(stream.measured_rate_hz / stream.header.rate_hz - 1) > RATE_TOLERANCE
-        ]
-        troubles += [
-            f"{SIGNALS[signal].title}: {status.quality.cause}; {status.quality.advice}."
-            for signal, status in self._signals().items()
-            if status.quality is not None and BAD <= status.quality < Quality.NO_DATA
-        ]
-        if session.rating.header and (problem := session.rating.state.problem):
-            troubles.append(problem)
-        if problem := takes.take.recorder.problem:
-            troubles.append(problem)
-        return troubles + self._disk_troubles(streams)
-
-    def _missing_signals(self) -> list[str]:
-        mapper, signals = self._session.mapper, self._session.takes.setup.analysis.model.signals
-        if any(signal in mapper.sources or signal in mapper.problems for signal in signals):
-            return []
-        return [
-            f"There is no {SIGNALS[signals[0]].title} channel that its label gives away, so nothing is "
-            f"predicted; recording works all the same. Name one with --map {signals[0]}=STREAM/CHANNEL."
-        ]
-
-    def _disk_troubles(self, streams: list[StreamStatus]) -> list[str]:
-        self._look_at_disk()
-        takes = self._session.takes
-        live = (stream.header for stream in streams if stream.state == StreamState.LIVE)
-        bytes_a_second = sum(header.rate_hz * (9 + 4 * len(header.channels)) for header in live)
-        if self._free_bytes is None or self._free_bytes > max(
-            LEAST_FREE_BYTES, LEAST_FREE_S * bytes_a_second
-        ):
-            return []
-        folder = takes.take.recorder.path.parent if takes.is_recording else takes.names.folder
-        return [f"The disk of {folder} is nearly full. Free some space, or go on in another folder."]
-
-    def _remarks(self, streams: list[StreamStatus], withheld: str) -> list[str]:
-        session = self._session
-        remarks = [f"{describe(each.header)}: {each.problem}." for each in streams if each.problem]
-        if withheld and session.receiver.streams:
-            remarks.append(f"No prediction yet ({withheld}).")
-        if not any(name in session.mapper.sources for name in RATINGS):
-            remarks.append(
-                session.rating.state.problem or "No rating stream has been found, so nothing is scored."
-            )
-        if not session.takes.names.participant:
-            remarks.append("The participant has no name.")
-        return remarks

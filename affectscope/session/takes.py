@@ -54,8 +54,8 @@ class Takes:
         self._last_stop: tuple[float, int, Path] | None = None  # its time, the samples by then, and its file
 
     def begin(self, path: Path | None) -> None:
-        """Start the first take: in a spool, or as a recording at this reserved path."""
-        self.take = self._new_take(None, path)
+        """Start the first take: in a spool, or as a recording at `path`."""
+        self.take = self._new_take(None, path and self._reserve(path))
         if path:
             self.is_recording, self.started_s = True, local_clock()
             self.expect_markers()
@@ -90,6 +90,11 @@ class Takes:
     @property
     def paths_in_use(self) -> list[Path]:
         return [take.recorder.path for take in (self.take, *self._retiring)]
+
+    @property
+    def is_saving(self) -> bool:
+        """From Stop until that recording is closed."""
+        return any(take.recorder.is_finishing for take in (self.take, *self._retiring))
 
     @property
     def unkept_s(self) -> float:
@@ -135,6 +140,7 @@ class Takes:
         is_same_person &= bool(self.participant) and self.participant == self.names.participant
         with self._lock:
             self._mark_stop()
+            recorder.is_finishing = True
             if is_same_person and recorder.size_bytes < MOST_CARRIED_BYTES:
                 self.take.settle(SETTLING_S)
                 recorder.finish_recording(spool)
@@ -199,6 +205,9 @@ class Takes:
 
     def _move_to(self, wanted: Path) -> None:
         self._wanted_name = wanted.name
+        self.take.recorder.record_to(self._reserve(wanted))
+
+    def _reserve(self, wanted: Path) -> Path:
         try:
             path = reserve(wanted.absolute())
         except OSError as error:
@@ -207,8 +216,8 @@ class Takes:
             ) from error
         if path.name != wanted.name:
             self.setup.journal.alarm(f"{wanted} exists already, so the recording goes to {path.name}.")
-        self.take.recorder.record_to(path)
         self.setup.journal.tell(f"Recording to {path}")
+        return path
 
     def _spooled_s(self) -> float:
         since_s, count, _ = self._last_stop or (self.take.first_heard_s or 0.0, 0, None)

@@ -20,10 +20,14 @@ def join_series(parts: Iterable[tuple[Key, tuple[Floats, Floats]]]) -> dict[Key,
     grouped = defaultdict(list)
     for key, series in parts:
         grouped[key].append(series)
-    return {
-        key: series[0] if len(series) == 1 else tuple(map(np.concatenate, zip(*series, strict=True)))
-        for key, series in grouped.items()
-    }
+    joined = {}
+    shared: dict[tuple[int, ...], Floats] = {}  # the channels of a stream keep one array of times
+    for key, series in grouped.items():
+        times_s, values = zip(*series, strict=True)
+        if (ids := tuple(map(id, times_s))) not in shared:
+            shared[ids] = np.concatenate(times_s)
+        joined[key] = (shared[ids], np.concatenate(values))
+    return joined
 
 
 def join_frames(parts: Sequence[Frames]) -> Frames | None:
@@ -55,7 +59,7 @@ def join_updates(updates: Sequence[Update]) -> Update:
 
 def _size_bytes(update: Update) -> int:
     series = [*update.samples.values(), *update.channels.values(), *filter(None, [update.frames])]
-    return sum(part[0].nbytes + part[1].nbytes for part in series)
+    return sum({id(array): array.nbytes for part in series for array in part[:2]}.values())
 
 
 class History:

@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -19,7 +20,7 @@ from affectscope.stream.messages import StreamHeader
 MOST_VALUES_A_SECOND = 20_000_000
 CONNECT_TIMEOUT_S = 5.0
 # liblsl drops the oldest samples, uncounted, once this many wait for us.
-QUEUED_SAMPLES, QUEUED_VALUES, LONGEST_QUEUE_S = 600_000, 64_000_000, 3600
+QUEUED_SAMPLES, QUEUED_VALUES, LONGEST_QUEUE_S = 360_000, 64_000_000, 600
 PULLED_VALUES = 2**18
 PAUSE_S, WITNESS_KEPT_S = 0.2, 10.0
 
@@ -82,19 +83,17 @@ class Inlet:
             self._values = np.empty((self.capacity, count), self._inlet.np_dtype)
             self._addresses = (self._values.ctypes.data, self._stamps_s.ctypes.data)
             self._error = ctypes.c_int()
+            self._has_caught_up = True
 
-    def pull(self, wanted: int, timeout_s: float) -> tuple[Floats, np.ndarray]:
-        """Wait for `wanted` samples or the timeout, and return all that have come, up to `capacity`."""
+    def pull(self, wanted: int | None, timeout_s: float) -> tuple[Floats, np.ndarray]:
+        """Wait for `wanted` samples, if given, or the timeout. Return all that came, up to `capacity`."""
         if self._is_lost:
             raise StreamLost("the sender has gone")
         if self.header.format == "string":
             stamps_s, values = self._pull_text(timeout_s)
         else:
-            count = self._pull_numbers(0, min(wanted, self.capacity), timeout_s)
-            if wanted <= count < self.capacity and not self._is_lost:
-                count += self._pull_numbers(count, self.capacity - count, 0.0)
+            count = self._wait_for_numbers(wanted, timeout_s)
             stamps_s, values = self._stamps_s[:count].copy(), self._values[:count].copy()
-            self._stamps_s[:count] = 0.0
         if len(stamps_s) and self._inlet.was_clock_reset():
             raise StreamLost("another sender has taken its place")
         self._is_lost |= self._has_ended and not len(stamps_s)
@@ -134,6 +133,21 @@ class Inlet:
             # Samples that reach only the witness mean that the first connection has broken.
             self._has_ended |= now_s - self._missed_s > CONNECT_TIMEOUT_S
 
+    def _wait_for_numbers(self, wanted: int | None, timeout_s: float) -> int:
+        if not self.header.source_id:
+            # It cannot be recovered, so samples are safe only once they are out of liblsl's queue.
+            self._stamps_s[:] = 0.0
+        elif wanted is None:
+            # Waiting inside liblsl would wake this thread for every push.
+            time.sleep(timeout_s if self._has_caught_up else 0.0)
+            timeout_s = 0.0
+        first = min(wanted or self.capacity, self.capacity)
+        count = self._pull_numbers(0, first, timeout_s)
+        if count == first < self.capacity and not self._is_lost:
+            count += self._pull_numbers(count, self.capacity - count, 0.0)
+        self._has_caught_up = count < self.capacity
+        return count
+
     def _pull_numbers(self, start: int, count: int, timeout_s: float) -> int:
         # pylsl's own pull would throw away what has been copied when the stream is lost midway.
         channels, (values_at, stamps_at) = self._values.shape[1], self._addresses
@@ -148,7 +162,7 @@ class Inlet:
         )
         if self._error.value:
             self._is_lost = True
-            return int(np.count_nonzero(self._stamps_s[start:]))
+            return 0 if self.header.source_id else int(np.count_nonzero(self._stamps_s[start:]))
         return pulled // channels
 
     def _pull_text(self, timeout_s: float) -> tuple[Floats, np.ndarray]:

@@ -1,0 +1,180 @@
+"""A window's view of a detached session."""
+
+import contextlib
+import math
+from dataclasses import replace
+from multiprocessing import AuthenticationError
+from multiprocessing.connection import Client
+
+import numpy as np
+import psutil
+import pytest
+
+from affectscope.acquisition.study import Study
+from affectscope.errors import AffectscopeError
+from affectscope.offline.job import Job
+from affectscope.session import protocol as ask
+from affectscope.session.client import attach, start_session
+from affectscope.session.endpoint import LAB_SESSION, read_endpoint
+from affectscope.session.options import SessionOptions
+from tests.session.lab import JOYSTICK, MARKERS, SKIN, Lab, live_against_offline, log_entries, wait_until
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    with Lab(tmp_path_factory.mktemp("client")) as lab, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AFFECTSCOPE_HOME", str(lab.folder / "home"))
+        lab.amplifier = lab.sender(SKIN | {"labels": ["EDA", "AUX"]}, JOYSTICK, MARKERS)
+        lab.options = SessionOptions(Study(files={"folder": lab.folder, "template": "%p_%r.xdf"}))
+        first = start_session(lab.options)
+        first.close()
+        yield lab
+        if client := attach():
+            client.quit(discard_spool=True)
+
+
+@pytest.fixture
+def client(lab):
+    """At the start of a new participant's spool."""
+    with contextlib.closing(attach()) as client:
+        client.request(ask.NextParticipant(discard_spool=True))
+        client.request(ask.SeeAlarms(tuple(alarm.id for alarm in client.status.alarms)))
+        wait_until(lambda: client.status.signals["eda"].quality is not None, "EDA")
+        yield client
+
+
+def name(client, participant):
+    client.request(ask.SetNames(replace(client.status.names, participant=participant)))
+
+
+def stop(client):
+    before = client.status.recording.saved_path
+    client.request(ask.Stop())
+    wait_until(lambda: client.status.recording.saved_path != before, "the file")
+    return client.status.recording.saved_path
+
+
+def spool_for(client, duration_s):
+    until_s = client.status.now_s + duration_s
+    wait_until(lambda: client.status.now_s > until_s)
+
+
+def test_a_recording_keeps_its_lead_in_and_what_the_user_did(lab, client):
+    name(client, "P1")
+    lab.amplifier.tell("mark", 2, ["too early"])
+    wait_until(lambda: any("nothing is being recorded" in alarm.text for alarm in client.status.alarms))
+    client.request(ask.Record())
+    for command in (ask.Mark("baseline"), ask.Note("sneezed"), ask.SensorReplaced("eda")):
+        client.request(command)
+    with pytest.raises(AffectscopeError, match="Stop it first"):
+        client.request(ask.SetModel(None))
+    first = stop(client)
+    job = Job(first)
+    live_against_offline(first)
+    list(job.run())
+    assert first.name == "P1_001.xdf" and job.recording.participant == "P1"
+    assert [trial.stimulus for trial in job.trials] == ["too early", "baseline"]
+    assert [marker.text for marker in job.markers if not marker.is_trial_marker] == ["sneezed"]
+    assert job.recording.start_s < job.trials[0].onset_s < job.record_start_s < job.trials[1].onset_s
+    assert job.recording.session["model"]["sha256"] == client.status.model["sha256"]
+    assert log_entries(first, "sensor_replaced") == [{"signal": "eda", "by": "user"}]
+
+    # The same person's next run goes on from their baselines, and so holds the first as its lead-in.
+    client.request(ask.Record(first))
+    spool_for(client, 0.3)
+    second = stop(client)
+    assert second.name == "P1_001_2.xdf"
+    assert any("exists already" in alarm.text for alarm in client.status.alarms)
+    assert Job(second).recording.start_s == job.recording.start_s
+    assert Job(second).record_start_s > job.record_start_s
+    live_against_offline(second)
+
+
+@pytest.mark.parametrize(("first", "second"), [("A", "B"), ("", ""), ("", "C")])
+def test_no_file_holds_two_people(client, first, second):
+    name(client, first)
+    client.request(ask.Record())
+    stop(client)
+    spool_for(client, 1.2)
+    changed_s = client.status.now_s
+    name(client, second)
+    client.request(ask.Record())
+    spool_for(client, 0.3)
+    path = stop(client)
+    assert Job(path).recording.start_s > changed_s - 0.3
+    live_against_offline(path)
+    # The spool in between is still there for a person to decide on.
+    (leftover,) = wait_until(lambda: client.status.leftovers)
+    client.request(ask.DiscardLeftover(leftover.path))
+    assert not leftover.path.exists()
+
+
+def test_a_dropped_lead_in_is_in_no_file(client):
+    spool_for(client, 1.1)
+    dropped_s, spool = client.status.now_s, client.status.recording.path
+    assert client.status.recording.lead_in_s > 1
+    client.request(ask.Record(keep_lead_in=False))
+    spool_for(client, 0.3)
+    assert Job(stop(client)).recording.start_s > dropped_s - 0.3
+    wait_until(lambda: not spool.exists())
+
+
+def test_the_menu_changes_the_mapping_and_the_study_remembers_it(client):
+    stream_id = client.status.signals["eda"].source.stream_id
+    with pytest.raises(AffectscopeError, match="not a unit"):
+        client.request(ask.SetMapping("eda", stream_id, 1, "furlongs"))
+    client.request(ask.SetMapping("eda", stream_id, 1, "kΩ"))
+    client.request(ask.Watch(((stream_id, 0),)))
+    assert client.status.study.signals["eda"].channel == "Amp/AUX"
+    update = wait_until(lambda: (each := client.take_update()) and each.channels and each)
+    assert update.samples["eda"][1][-1] == pytest.approx(
+        1000 / update.channels[stream_id, 0][1][-1], rel=0.01
+    )
+    client.request(ask.SetMapping("eda", stream_id, 0))
+
+
+def test_a_window_that_attaches_again_gets_the_history(client):
+    spool_for(client, 0.5)
+    with contextlib.closing(attach()) as again:
+        times_s, _ = again.take_update().samples["eda"]
+        assert times_s[0] == pytest.approx(again.status.start_s, abs=0.2)
+        np.testing.assert_allclose(np.diff(times_s), 1 / SKIN["rate"], atol=1e-6)
+        amplifier = next(stream for stream in again.status.streams if stream.header.name == "Amp")
+        assert amplifier.state == "live" and amplifier.header.host and amplifier.preview.shape[1] == 2
+
+
+def test_the_participant_rates_by_mouse_and_never_sees_the_prediction(client):
+    client.request(ask.SetRatingInput("mouse"))
+    with contextlib.closing(attach(feed="participant")) as window:
+        own = wait_until(
+            lambda: (
+                window.send(ask.Rate(7.0, 2.0))
+                or [stream.header.id for stream in client.status.streams if not stream.header.uid]
+            )
+        )
+        client.request(ask.SetMapping("valence", own[0], 0))
+        client.request(ask.SetMapping("arousal", own[0], 1))
+        wait_until(lambda: window.send(ask.Rate(7.0, 2.0)) or window.view.rating == (7.0, 2.0))
+        window.send(ask.SetPractice(True))
+        wait_until(lambda: window.view.is_practice and any(each.is_practice for each in client.status.trials))
+        wait_until(lambda: math.isnan(window.view.rating[0]))
+        assert window.status is None and window.take_update() is None and window.view.prediction is None
+
+
+def test_the_endpoint_needs_its_key_and_there_is_one_session(lab, client):
+    with pytest.raises(AuthenticationError):
+        Client(read_endpoint(LAB_SESSION).address, authkey=b"guess")
+    with contextlib.closing(start_session(lab.options)) as other:
+        assert other.pid == client.pid
+
+
+def test_a_crashed_sessions_spool_is_named_and_can_be_kept(lab, client):
+    spool_for(client, 1.0)
+    spool = client.status.recording.path
+    psutil.Process(client.pid).kill()
+    wait_until(lambda: not client.is_connected and not psutil.pid_exists(client.pid))
+    assert attach() is None
+    with contextlib.closing(start_session(lab.options)) as again:
+        assert spool in [leftover.path for leftover in again.status.leftovers]
+        again.request(ask.KeepLeftover(spool, lab.folder / "rescued.xdf"))
+    assert "eda" in Job(lab.folder / "rescued.xdf").sources

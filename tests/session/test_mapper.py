@@ -1,0 +1,94 @@
+import time
+from dataclasses import replace
+
+import pytest
+
+from affectscope.errors import AffectscopeError
+from affectscope.session.core import PREDICTIONS
+from affectscope.session.journal import Journal
+from affectscope.session.link import Stream
+from affectscope.session.mapper import Mapper
+from affectscope.session.protocol import SetMapping
+from affectscope.stream.messages import Channel, StreamHeader
+
+AMPLIFIER = StreamHeader(0, "Amp", (Channel("EDA"), Channel("ECG")), 250.0, host="booth1", source_id="a")
+
+
+class Network:
+    def __init__(self):
+        self.journal = Journal(time.monotonic)
+        self.mapper, self.streams, self.now_s = Mapper((), self.journal), {}, 0.0
+
+    def add(self, *changes, header=AMPLIFIER):
+        self.now_s += 10
+        for stream in self.streams.values():
+            stream.heard_s = self.now_s if stream.lost_s is None else stream.heard_s
+        for change in changes or [{}]:
+            stream = Stream(replace(header, id=len(self.streams) + 1, **change), None, {}, previews=False)
+            stream.connected_s = stream.heard_s = self.now_s
+            self.streams[stream.header.id] = stream
+        return self.mapper.update(self.streams, (), self.now_s)
+
+    def lose(self, *ids):
+        self.now_s += 10
+        for stream_id in ids:
+            self.streams[stream_id].heard_s = self.streams[stream_id].lost_s = self.now_s
+
+    @property
+    def sources(self):
+        return {signal: source.stream_id for signal, source in self.mapper.sources.items()}
+
+
+@pytest.fixture
+def network():
+    return Network()
+
+
+def test_of_two_that_appear_together_neither_is_picked_until_the_user_chooses(network):
+    assert network.add({}, {"host": "booth2"}) == []
+    assert "booth1" in network.mapper.problems["eda"] and "booth2" in network.mapper.problems["eda"]
+    network.mapper.choose(SetMapping("eda", 2))
+    network.add({"name": "Other", "channels": (Channel("x"),)})
+    assert network.sources == {"eda": 2} and "eda" not in network.mapper.problems
+
+
+def test_a_later_rival_takes_nothing_over_but_is_named(network):
+    network.add()
+    assert network.add({"host": "booth2"}) == []
+    assert "stays" in network.mapper.problems["eda"]
+
+
+@pytest.mark.parametrize("other", [{"host": "booth2"}, {"name": "Other amp"}])
+def test_a_lost_source_is_not_replaced_from_another_host_or_device(network, other):
+    network.add()
+    network.lose(1)
+    assert network.add(other) == [] and network.mapper.problems["eda"]
+
+
+@pytest.mark.parametrize(("source_id", "is_same"), [("a", True), ("b", False)])
+def test_only_the_same_device_keeps_the_baselines(network, source_id, is_same):
+    network.add()
+    network.lose(1)
+    changes = network.add({"source_id": source_id, "rate_hz": 500.0})
+    assert [(change.source.stream_id, change.same_sensor) for change in changes] == [(2, is_same)] * 2
+    assert bool(network.journal.alarms) != is_same
+
+
+def test_of_two_twins_that_were_lost_the_one_that_returns_is_not_assumed_to_be_ours(network):
+    network.add()
+    network.add()
+    network.lose(1, 2)
+    assert network.add() == []
+
+
+@pytest.mark.parametrize("flag", ["simulated", "replayed"])
+def test_a_real_stream_wins_and_borrows_nothing(network, flag):
+    network.add({flag: True})
+    network.add({"name": "Real", "channels": (Channel("GSR"),)})
+    assert network.sources == {"eda": 2}
+
+
+def test_no_prediction_stream_maps_to_a_rating(network):
+    assert network.add(header=PREDICTIONS) == []
+    with pytest.raises(AffectscopeError, match="nothing that was measured"):
+        network.mapper.choose(SetMapping("valence", 1))

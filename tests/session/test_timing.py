@@ -1,0 +1,128 @@
+"""Streams from clocks that are far off, drift or jump end up on one time axis."""
+
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+
+from affectscope.offline.job import Job
+from affectscope.pipeline.core import Output, Pipeline
+from affectscope.session.link import Stream
+from affectscope.stream.messages import Channel, Realign, StreamHeader
+from tests.session.lab import MARKERS, SKIN, Lab, raw_streams, wait_until
+
+AMPLIFIER = StreamHeader(1, "Amp", (Channel("n"),), 1000.0, host="a")
+TASK = StreamHeader(2, "Task", (Channel(),), 0.0, "string", host="a")
+FAR_OFF = ["unshare", "--time", "--monotonic", "4000000"]
+
+
+class Sink:
+    def __init__(self):
+        self.pipeline, self.output, self.realigns, self.shifts_s = Pipeline(measured=()), Output(), [], {}
+
+    def stream(self, header):
+        self.pipeline.process(header)
+        stream = Stream(header, self, self.shifts_s, previews=False)
+        stream.is_due = False
+        return stream
+
+    def submit(self, message):
+        self.realigns += [message] * isinstance(message, Realign)
+        self.pipeline.process(message, self.output)
+
+    def errors_s(self):
+        """Each amplifier sample holds its true time, and each marker names its own."""
+        chunks = [chunk for chunk in self.output.chunks if chunk.stream_id == AMPLIFIER.id]
+        of_samples = np.concatenate([chunk.stamps_s - chunk.values[:, 0] for chunk in chunks])
+        return of_samples, np.array([marker.time_s - float(marker.text) for marker in self.output.markers])
+
+
+def play(sink, duration_s, clock, lag_s=lambda time_s: 0.01, is_sent=lambda time_s: True, each_step=None):
+    amplifier, task = sink.stream(AMPLIFIER), sink.stream(TASK)
+    for step in range(duration_s * 10):
+        times_s = 100 + np.arange(100 * step, 100 * step + 100) / 1000
+        now_s = times_s[-1] + lag_s(times_s[-1])
+        if each_step:
+            each_step(step, times_s[0], amplifier, task)
+        if is_sent(times_s[0]):
+            amplifier.add_samples(clock(AMPLIFIER, times_s), times_s[:, None], now_s)
+        if step % 10 == 9:
+            task.add_samples(clock(TASK, times_s[-1:]), np.array([[b"%.6f" % times_s[-1]]], object), now_s)
+
+
+def test_signals_and_markers_from_far_off_drifting_clocks_align_within_a_millisecond():
+    random = np.random.default_rng(0)
+
+    def clock(header, times_s):
+        start_s, drift = (4e6, 100e-6) if header is AMPLIFIER else (-90.0, -100e-6)
+        return start_s + times_s * (1 + drift)
+
+    def measure(step, time_s, *streams):
+        # As liblsl does: every 2 s, within 0.2 ms, and now and then spoilt by a busy network.
+        for stream in streams if step % 20 == 0 else ():
+            error_s = random.uniform(-2e-4, 2e-4) + 0.005 * (step % 500 == 400)
+            stream.add_offset(clock(stream.header, time_s), time_s - clock(stream.header, time_s) + error_s)
+
+    sink = Sink()
+    play(sink, 300, clock, each_step=measure)
+    of_samples, of_markers = sink.errors_s()
+    assert np.abs(of_markers - of_samples[999::1000]).max() < 0.001
+    assert np.abs(of_samples).max() < 0.001 and not sink.realigns and not sink.output.gaps
+
+
+@pytest.mark.parametrize("jump_s", [-1e5, -3.0, 3.0, 1e9])
+def test_stamps_that_jump_are_put_back_and_the_hosts_markers_follow(jump_s):
+    sink = Sink()
+    play(sink, 10, lambda _, times_s: times_s + jump_s * (times_s > 105.0305))
+    assert max(np.abs(errors_s).max() for errors_s in sink.errors_s()) < 0.001
+    assert [gap.cause for gap in sink.output.gaps] == ["clock reset"]
+
+
+def test_a_reset_during_an_outage_keeps_the_outage():
+    sink = Sink()
+    play(
+        sink,
+        12,
+        lambda _, times_s: times_s - 90 * (times_s > 107),
+        is_sent=lambda at_s: not 104.95 < at_s < 108.05,
+    )
+    assert np.abs(sink.errors_s()[0]).max() < 0.001
+
+
+def test_one_junk_stamp_moves_no_other_sample():
+    sink = Sink()
+    play(sink, 8, lambda _, times_s: np.where(np.abs(times_s - 105.05) < 1e-6, 7e8, times_s))
+    assert np.abs(sink.errors_s()[0]).max() < 0.001
+
+
+@pytest.mark.parametrize("speed", [1.0, 3.0, 100.0])
+def test_a_true_gap_is_left_alone_at_any_speed(speed):
+    sink = Sink()
+    play(
+        sink,
+        20,
+        lambda _, times_s: times_s,
+        lag_s=lambda time_s: (time_s - 100) * (1 / speed - 1),
+        is_sent=lambda time_s: not 108 < time_s < 115,
+    )
+    assert not sink.realigns and [gap.cause for gap in sink.output.gaps] == ["samples missing"]
+
+
+def test_a_real_sender_whose_clock_is_46_days_ahead_lines_up(tmp_path):
+    if not shutil.which("unshare") or subprocess.run([*FAR_OFF, "true"], capture_output=True).returncode:
+        pytest.skip("this system cannot give a process a clock of its own")
+    with Lab(tmp_path) as lab:
+        path = tmp_path / "far.xdf"
+        far, near = lab.sender(SKIN, prefix=FAR_OFF), lab.sender(MARKERS)
+        recorder = lab.command("record", "--out", path)
+        near.expect("sending")
+        near.tell("mark", 0, ["now"])
+        wait_until(lambda: len(lab.sent()) == 2 and "eda =" in recorder.text)
+        far.end()
+        assert recorder.interrupt() == 0
+    job, sent = Job(path), lab.sent()
+    times_s = np.concatenate([part.times_s for output in job.run() for part in output.samples])
+    assert max(stream["time_stamps"].max(initial=0) for stream in raw_streams(path)) > 4e6
+    assert np.abs(times_s - (sent["Amp", ""][0] - 4e6)).max() < 0.001
+    assert abs(job.markers[0].time_s - sent["Task", "Markers"][0][0]) < 1e-6
