@@ -76,7 +76,7 @@ def measure():
             theirs.append(one_round(peer, peer, peer_timer))
             peer_timer.stop()
     finally:
-        window.closing.close_unasked(stops_recording=True)
+        window.closing.end()
     (fps, frame_ms), (peer_fps, peer_ms) = (
         map(statistics.median, zip(*each, strict=True)) for each in (ours, theirs)
     )
@@ -102,7 +102,7 @@ def _plain_pyqtgraph(curves, end_s):
         plot.setDownsampling(auto=True, mode="peak")
         plot.setClipToView(True)
         plot.showAxis("bottom", row == len(curves) - 1)
-        values = np.concatenate([values for _, values in lane])
+        values = np.concatenate([values for _, values in lane], dtype=float)
         plot.setRange(xRange=(end_s - SPAN_S, end_s), yRange=(np.nanmin(values), np.nanmax(values)))
         plots.append((plot, [(plot.plot(), *curve) for curve in lane]))
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Signal
 
 from affectscope.session.protocol import Mark, NextParticipant, Note, Record, SensorReplaced, Status, Stop
+from affectscope.stream.signals import SIGNALS
 from affectscope.ui.monitor.link import SessionLink
 from affectscope.ui.monitor.notices import Notices
 from affectscope.ui.widgets.text import clock_text
@@ -88,7 +89,8 @@ class Controls(QObject):
         )
 
     def sensor_replaced(self, signal: str) -> None:
-        self._link.ask(SensorReplaced(signal))
+        done = f"{SIGNALS[signal].title}: the new sensor is noted, and its baselines start again."
+        self._link.ask(SensorReplaced(signal), lambda: self._notices.news.tell(done, "good"))
 
     def _follow(self, status: Status | None) -> None:
         """An experiment script can start and stop recordings too, so go by the status."""

@@ -12,11 +12,12 @@ from affectscope.ui.monitor.window import MonitorWindow
 
 def run_until_closed(app: QApplication, window: MonitorWindow, duration_s: float | None) -> None:
     def interrupt(*_: object) -> None:
-        QTimer.singleShot(0, lambda: window.closing.close_unasked(stops_recording=False))
+        QTimer.singleShot(0, window.closing.interrupt)
 
     handlers = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
     deadline = QTimer(window, singleShot=True, timerType=Qt.TimerType.PreciseTimer)
-    deadline.timeout.connect(lambda: window.closing.close_unasked(stops_recording=not window.was_running))
+    # A session that this command did not start is not this command's to end.
+    deadline.timeout.connect(window.closing.leave if window.was_running else window.closing.end)
     if duration_s is not None:
         deadline.start(round(min(duration_s * 1000, 2**31 - 1)))
     window.show()

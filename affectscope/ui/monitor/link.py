@@ -7,6 +7,7 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
+from affectscope.acquisition.study import Study
 from affectscope.errors import AffectscopeError
 from affectscope.session.client import SessionClient, attach, start_session
 from affectscope.session.options import SessionOptions
@@ -28,6 +29,7 @@ class SessionLink(QObject):
     def __init__(self, options: SessionOptions) -> None:
         super().__init__()
         self.options = options  # as they stand now, for the next session to start with
+        self.lab_options = SessionOptions() if options.is_demo else options  # a demo changes none of these
         self.client: SessionClient | None = None
         self.status: Status | None = None
         self.is_starting = self.has_died = False
@@ -55,7 +57,7 @@ class SessionLink(QObject):
         """End the present session, keeping its spool, and go over to one with these options."""
         if self.is_starting:
             return
-        if self.status and self.status.recording.is_recording:
+        if self.client and self.client.status and self.client.status.recording.is_recording:
             self.refused.emit("A recording is running. Stop it first.")
             return
         before, self.client, self.is_starting = self.client, None, True
@@ -63,7 +65,7 @@ class SessionLink(QObject):
 
         def replace() -> SessionClient:
             if before:
-                before.quit(discard_spool=bool(before.status and before.status.options.is_demo))
+                before.quit()
             return (None if options.is_demo else attach()) or start_session(options)
 
         def give_up(reason: str) -> None:
@@ -72,6 +74,10 @@ class SessionLink(QObject):
             self.refused.emit(reason)
 
         self._pending.append((self._worker.submit(replace), self.use, give_up))
+
+    def toggle_demo(self) -> None:
+        demo = SessionOptions(Study(files=self.lab_options.study.files), is_demo=True)
+        self.start(self.lab_options if self.options.is_demo else demo)
 
     def ask(self, command: Command, then: Callable[[], object] = lambda: None) -> None:
         """Call `then` once the session has obeyed and `status` shows it. A refusal goes to `refused`."""
@@ -97,7 +103,7 @@ class SessionLink(QObject):
     def release(self) -> SessionClient | None:
         """Stop following the session, and hand it over once every request has been answered."""
         self._worker.shutdown()
-        if self.is_starting and not self._pending[-1][0].exception():
+        if self.is_starting and self._pending and not self._pending[-1][0].exception():
             self.client = self._pending[-1][0].result()
         client, self.client, self._pending = self.client, None, []
         return client
@@ -126,4 +132,6 @@ class SessionLink(QObject):
 
     def _set_status(self, status: Status | None) -> None:
         self.status, self.options = status, status.options if status else self.options
+        if not self.options.is_demo:
+            self.lab_options = self.options
         self.status_changed.emit(status)

@@ -1,6 +1,5 @@
 """The menus with their keys, and the live page's buttons, which are the same actions."""
 
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -51,9 +50,7 @@ class Menus(QObject):
         )
         self._leftovers = add_action(menu, "Recover unsaved data", window.alarms.offer_leftovers)
         menu.addSeparator()
-        self._demo = add_action(
-            menu, "", lambda: link.start(replace(link.options, is_demo=not link.options.is_demo))
-        )
+        self._demo = add_action(menu, "", link.toggle_demo)
         add_action(menu, "Quit", window.close, "Ctrl+Q")
 
     def _add_recording(self, menu: QMenu) -> None:

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from PySide6.QtCore import Signal
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QMenu, QWidget
 
@@ -12,6 +13,8 @@ from affectscope.ui.widgets.text import add_action, menu_text
 
 
 class ParticipantMenu(QMenu):
+    failed = Signal(str)  # from another thread
+
     def __init__(self, link: SessionLink, parent: QWidget) -> None:
         super().__init__("&Participant's window", parent)
         self._link = link
@@ -27,7 +30,7 @@ class ParticipantMenu(QMenu):
         for is_overlay, text in ((False, "Open full screen"), (True, "Open as a small overlay")):
             for number, screen in enumerate(screens, start=1):
                 where = f" on screen {number} ({menu_text(screen.name())})" if len(screens) > 1 else ""
-                launch = partial(launch_participant_window, client.name, is_overlay, number)
+                launch = partial(launch_participant_window, client.name, is_overlay, number, self.failed.emit)
                 action = add_action(self, text + where, launch)
                 # An overlay never has the focus, so no key would reach it.
                 action.setEnabled(not (is_overlay and status.rating.input == "keyboard"))

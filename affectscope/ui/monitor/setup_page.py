@@ -1,7 +1,6 @@
 """The page on which a lab gets ready: streams and signals on the left, the rest and a checklist beside."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
@@ -90,7 +89,7 @@ class SetupPage(QWidget):
     ) -> None:
         super().__init__()
         self._link = link
-        self.streams = StreamsCard(lambda: link.start(replace(link.options, is_demo=True)), open_file)
+        self.streams = StreamsCard(link.toggle_demo, open_file)
         self.signals, self.names, self.model = (
             SignalsCard(link, notices),
             NamesCard(link),

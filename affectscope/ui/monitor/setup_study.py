@@ -49,14 +49,8 @@ class StudyCard(Card):
         except AffectscopeError as error:
             self._notices.complain(str(error))
             return
-        options, status = self._link.options, self._link.status
-        participant = status.names.participant if status else options.participant
         self._saved_path = None
-        self._link.start(
-            replace(
-                options, study=study, study_path=path, map_rules=(), participant=participant, is_demo=False
-            )
-        )
+        self._link.start(replace(self._link.lab_options, study=study, study_path=path, map_rules=()))
 
     def save(self, path: Path) -> None:
         if status := self._link.status:
@@ -65,7 +59,7 @@ class StudyCard(Card):
                 save_study(
                     study.changed(files=study.files.changed(folder=names.folder, task=names.task)), path
                 )
-            except (AffectscopeError, OSError, ValueError) as error:
+            except (AffectscopeError, OSError) as error:
                 self._notices.complain(f"The study was not saved. {error}")
             else:
                 self._saved_path = path

@@ -72,6 +72,7 @@ class MonitorWindow(QMainWindow):
         self.controls.began_recording.connect(self._leave_setup)
         self.link.attached.connect(self._welcome)
         self.link.refused.connect(self.notices.complain)
+        self.participant_menu.failed.connect(self.notices.complain)
         self.link.died.connect(self._mourn)
         self.link.status_changed.connect(self._show_title)
         self.frames = QTimer(self, interval=FRAME_MS, timerType=Qt.TimerType.PreciseTimer)
@@ -110,7 +111,7 @@ class MonitorWindow(QMainWindow):
         stored, page = self.preferences.get, self.run_page
         if not self.restoreGeometry(stored("geometry", QByteArray())):
             room = self.screen().availableSize()
-            self.resize(room * 0.85 if room.width() > 1700 else room)
+            self.resize(room.width() - 16, room.height() - 48)  # the frame needs the rest
         page.rows.restoreState(stored("rows", QByteArray()))
         page.columns.restoreState(stored("columns", QByteArray()))
         span_s = stored("span_s", USUAL_SPAN_S)

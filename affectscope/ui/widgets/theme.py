@@ -90,7 +90,6 @@ QLineEdit:focus { border-color: $prediction; }
 QHeaderView::section { background: $panel; color: $muted; border: none; border-bottom: 1px solid $line;
     padding: 4px 6px; }
 QAbstractItemView, QScrollArea { border: none; }
-QMenu { border: 1px solid $line; }
 QLabel[tone="on_colour"] { color: $on_colour; }
 QScrollBar { background: transparent; border: none; }
 QScrollBar:vertical { width: 10px; }

@@ -44,5 +44,5 @@ def open_window(qtbot, options):
 
     yield open_it
     for window in windows:
-        window.closing.close_unasked(stops_recording=True)
+        window.closing.end()
         window.deleteLater()

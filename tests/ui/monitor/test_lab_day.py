@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QApplication
 
 from affectscope.acquisition.simulator import Fault
 from affectscope.acquisition.study import load_study
+from affectscope.folders import own_folder
 from affectscope.session.client import attach
 from affectscope.session.protocol import Record, StreamState
 from affectscope.stream.signals import PHYSIOLOGY
@@ -53,8 +54,8 @@ def test_from_sensors_to_a_scored_recording(open_window, tmp_path, qtbot):
         qtbot.keyClicks(setup.names.entries["participant"], "P07")
         hands.click("Record", bar)
         hands.wait(lambda: "REC" in bar.state.words.text() and run.isVisible())
+        hands.wait(lambda: hands.status.recording.path.parent == tmp_path)
         path = hands.status.recording.path
-        assert path.parent == tmp_path
         assert "P07" in path.name
         hands.wait(lambda: run.score.table.cells[0]["rmse", 0].text() != BLANK)
         hands.wait(lambda: run.vitals.numbers["Heart rate"].text() != BLANK)
@@ -178,7 +179,7 @@ def test_a_dead_session_shows_and_its_spool_is_offered_back(open_window, sender,
     assert not spool.exists()
 
 
-def test_of_two_amplifiers_the_user_picks_one(open_window, sender):
+def test_of_two_amplifiers_the_user_picks_one(open_window, sender, tmp_path):
     with contextlib.closing(Sender("Other amplifier", seed=2)):
         hands = open_window()
         row = hands.window.setup_page.signals.rows["eda"]
@@ -195,3 +196,20 @@ def test_of_two_amplifiers_the_user_picks_one(open_window, sender):
         assert {hands.status.signals[name].source.stream_id for name in PHYSIOLOGY} == {chosen}
         hands.pick(row.unit, "kΩ")
         hands.wait(lambda: hands.status.signals["eda"].source.unit == "kΩ")
+
+        # Nobody pressed Record, and closing still saves it all.
+        assert not hands.window.close()
+        hands.click("Save it and close")
+    (path,) = tmp_path.glob("*.xdf")
+    assert {"Amplifier", "Other amplifier"} <= {stream["name"] for stream in pyxdf.resolve_streams(path)}
+
+
+def test_the_demo_is_offered_without_streams_and_leaves_the_lab_as_it_was(open_window, options):
+    hands = open_window()
+    hands.click("Try the demo")
+    hands.wait(lambda: hands.window.link.client and hands.status.prediction)
+    hands.wait(lambda: "Simulated data" in hands.window.run_page.overlay.caption)
+    assert hands.window.run_page.isVisible()
+    assert hands.window.link.lab_options.study == options.study
+    assert hands.window.close()
+    assert not list(own_folder("state").glob("*spools/*"))
