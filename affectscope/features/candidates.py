@@ -12,9 +12,10 @@ import numpy as np
 from affectscope.stream.arrays import Floats, State, kernel, new_state
 
 # A row: the wave's peak, the sample that revealed it, its size, the background in the same unit,
-# how much it looks like an event (0 to 1), its size in the signal's unit, and its start.
-TIME, KNOWN, HEIGHT, NOISE, LIKENESS, AMPLITUDE, ONSET = range(7)
-ROW_WIDTH = 7
+# how much it looks like an event (0 to 1), its size in the signal's unit, its start, and the size
+# that best tells it from a wave that trails it.
+TIME, KNOWN, HEIGHT, NOISE, LIKENESS, AMPLITUDE, ONSET, SHARPNESS = range(8)
+ROW_WIDTH = 8
 TICK_S = 0.25
 
 HISTORY = 512  # working samples; a power of two
@@ -25,6 +26,9 @@ SHAPE_HEIGHT, SHAPE_TAG = SHAPE_POINTS, SHAPE_POINTS + 1
 
 
 class Finder(Protocol):
+    def restart(self) -> None:
+        """Called before the first sample and after each gap. What was learnt of the person stays."""
+
     def find(self, values: Floats, times_s: Floats) -> Floats:
         """The candidates and ticks that these working samples reveal."""
 
@@ -39,7 +43,12 @@ class Thinner:
         factor = max(1, int(rate_hz / working_rate_hz))
         self.rate_hz = rate_hz / factor
         self.delay_s = (factor - 1) / rate_hz
-        self._state = new_state(factor=factor, phase=0, origin=math.nan, total=0.0, ramp=0.0, carried=0.0)
+        self._factor = factor
+
+    def restart(self) -> None:
+        self._state = new_state(
+            factor=self._factor, phase=0, origin=math.nan, total=0.0, ramp=0.0, carried=0.0
+        )
 
     def process(self, values: Floats, times_s: Floats) -> tuple[Floats, Floats]:
         """The working samples, and the times of the samples that completed them."""
@@ -133,6 +142,11 @@ def quantile(values: Floats, count: int, share: float) -> float:
 
 
 @kernel
-def put_row(rows: Floats, row: int, fields: tuple[float, float, float, float, float, float, float]) -> None:
+def put_row(rows: Floats, row: int, fields: tuple[float, ...]) -> None:
     for field in range(ROW_WIDTH):
         rows[row, field] = fields[field]
+
+
+@kernel
+def put_tick(rows: Floats, row: int, time_s: float, known_s: float, noise: float) -> None:
+    put_row(rows, row, (time_s, known_s, 0.0, noise, 0.0, 0.0, 0.0, 0.0))

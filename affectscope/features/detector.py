@@ -20,10 +20,13 @@ class WaveDetector:
     finder: ClassVar[Callable[[float, float], Finder]]  # given the working rate and the delay so far
     rules: ClassVar[RhythmRules]
     trust_lasts_s: ClassVar[float]
+    trust_needs: ClassVar[int] = 2  # convincing signs in a row
     has_onset: ClassVar[bool] = True
 
     def __init__(self, signal: SignalInfo, settings: FeatureSettings) -> None:
         self._signal = signal
+        self._thinner = Thinner(signal.rate_hz, self.working_rate_hz)
+        self._finder = type(self).finder(self._thinner.rate_hz, self._thinner.delay_s)
         self._rhythm = Rhythm(self.rules)
         self._is_started = False
 
@@ -42,9 +45,11 @@ class WaveDetector:
         return StageOutput(np.empty((len(block.frame_ends), 0)), events, self._trust.frame_quality(block))
 
     def _start(self, time_s: float) -> None:
-        self._thinner = Thinner(self._signal.rate_hz, self.working_rate_hz)
-        self._finder = type(self).finder(self._thinner.rate_hz, self._thinner.delay_s)
-        self._trust = Trust(self.trust_lasts_s, time_s + self.rules.learning_s + self.trust_lasts_s)
+        self._thinner.restart()
+        self._finder.restart()
+        self._trust = Trust(
+            self.trust_lasts_s, self.trust_needs, time_s + self.rules.learning_s + self.trust_lasts_s
+        )
         self._rhythm.restart()
         self._is_started = True
 

@@ -12,17 +12,19 @@ from affectscope.features.candidates import (
     TICK_S,
     new_shapes,
     put_row,
+    put_tick,
     quantile,
     recall_shape,
     vertex_offset,
 )
 from affectscope.stream.arrays import Floats, State, kernel, new_state
-from affectscope.stream.filters import filter_sample, high_pass, low_pass, low_pass_delay_s, notch
+from affectscope.stream.filters import filter_sample, high_pass, low_pass, low_pass_delay_s, notch, settle
 
 _BAND_HZ = (10.0, 25.0)
 _BAND_DELAY_S = 0.02
 _QRS_S = 0.1
 _WAIT_S = 0.17  # for a higher peak of the same complex
+_REACH_S = 0.07  # from the middle of a complex to its R wave
 _SMOOTHING_S = 0.006
 _BACKGROUND_POINTS, _BACKGROUND_S = 20, 1.0
 
@@ -40,11 +42,16 @@ class QrsFinder:
         reach = math.ceil(2.5 * _SMOOTHING_S * rate_hz)
         bell = np.exp(-0.5 * (np.arange(-reach, reach + 1) / (_SMOOTHING_S * rate_hz)) ** 2)
         self._bell = bell / bell.sum()
-        self._history = np.zeros((3, HISTORY))
         self._shapes = new_shapes()
+        self._rate_hz, self._delay_s = float(rate_hz), delay_s + low_pass_delay_s(self._notches, rate_hz)
+
+    def restart(self) -> None:
+        settle(self._notches, 0.0)
+        settle(self._band, 0.0)
+        self._history = np.zeros((3, HISTORY))
         self._state = new_state(
-            rate_hz=float(rate_hz),
-            delay_s=delay_s + low_pass_delay_s(self._notches, rate_hz),
+            rate_hz=self._rate_hz,
+            delay_s=self._delay_s,
             sample=0,
             energy=0.0,
             top_energy=0.0,
@@ -74,6 +81,7 @@ def _find(
     clean, passed, energies = history[0], history[1], history[2]
     width, wait = int(_QRS_S * s.rate_hz + 0.5), int(_WAIT_S * s.rate_hz)
     lag = int((_BAND_DELAY_S + _QRS_S / 2) * s.rate_hz + 0.5)
+    reach = int(_REACH_S * s.rate_hz)
     rows = np.empty((2 + 2 * len(values) // wait, ROW_WIDTH))
     scratch = np.empty(HISTORY)
     count = 0
@@ -89,7 +97,7 @@ def _find(
             energy = 0.0
             for back in range(width):
                 energy += passed[(now - back) & LAST] ** 2
-        if energy > s.energy and energy > s.top_energy:
+        if energy > s.energy and energy > s.top_energy and now >= lag + reach:
             s.top_energy, s.top_sample = energy, now
         s.energy = energies[now & LAST] = energy
 
@@ -105,7 +113,7 @@ def _find(
         if is_wave:
             height, centre = math.sqrt(s.top_energy), s.top_sample - lag
             s.top_energy = 0.0
-            up, up_at, down, down_at = _extremes(clean, bell, centre, int(0.07 * s.rate_hz), scratch)
+            up, up_at, down, down_at, bend = _extremes(clean, bell, centre, reach, scratch)
             slot = s.waves % len(shapes)
             s.waves += 1
             start = (up_at if up > down else down_at) - 0.08 * s.rate_hz
@@ -116,9 +124,10 @@ def _find(
                 is_up = shapes[twin, SHAPE_TAG] > 0
             shapes[slot, SHAPE_TAG] = is_up
             peak_s = known_s - s.delay_s - (now - (up_at if is_up else down_at)) / s.rate_hz
-            put_row(rows, count, (peak_s, known_s, height, noise, likeness, up if is_up else down, peak_s))
+            amplitude = up if is_up else down
+            put_row(rows, count, (peak_s, known_s, height, noise, likeness, amplitude, peak_s, bend))
         else:
-            put_row(rows, count, (known_s - (wait + lag) / s.rate_hz, known_s, 0.0, noise, 0.0, 0.0, 0.0))
+            put_tick(rows, count, known_s - (wait + lag) / s.rate_hz, known_s, noise)
         count += 1
     return rows[:count]
 
@@ -126,8 +135,8 @@ def _find(
 @kernel
 def _extremes(
     clean: Floats, bell: Floats, centre: int, reach: int, smooth: Floats
-) -> tuple[float, float, float, float]:
-    """The size and position of the largest upward and downward deflection around a sample."""
+) -> tuple[float, float, float, float, float]:
+    """The size and position of the largest upward and downward deflection near a sample; the sharpest bend."""
     first, count = centre - reach - 1, 2 * reach + 3
     for point in range(count):
         total = 0.0
@@ -141,6 +150,9 @@ def _extremes(
         if 0 < point < count - 1:
             highest = point if smooth[point] > smooth[highest] else highest
             lowest = point if smooth[point] < smooth[lowest] else lowest
+    bend = 0.0
+    for point in range(2, count - 2):
+        bend = max(bend, abs(smooth[point - 1] - 2 * smooth[point] + smooth[point + 1]))
     up_at = highest + vertex_offset(smooth[highest - 1], smooth[highest], smooth[highest + 1])
     down_at = lowest + vertex_offset(smooth[lowest - 1], smooth[lowest], smooth[lowest + 1])
-    return smooth[highest], first + up_at, -smooth[lowest], first + down_at
+    return smooth[highest], first + up_at, -smooth[lowest], first + down_at, bend

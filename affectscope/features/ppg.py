@@ -17,12 +17,13 @@ class PulseDetector(WaveDetector):
     kind = "pulse"
     working_rate_hz = 100.0
     finder = UpstrokeFinder
-    trust_lasts_s = 5.0
+    trust_lasts_s = 7.0
+    trust_needs = 4  # movement is as smooth as a pulse, and resembles one by chance
     rules = RhythmRules(
         shortest_s=0.22,
         learning_s=2.5,
         patience_s=6.0,
-        even_size=0.17,
+        even_size=0.18,
         full_size=0.6,
         size_weight=1.5,
         even_contrast=1.0,
@@ -33,9 +34,9 @@ class PulseDetector(WaveDetector):
         late_weight=1.4,
         echo_s=0.55,
         echo_weight=4.0,
-        margin=2.3,
+        margin=2.5,
         clear_contrast=0.0,
-        clear_likeness=0.94,
+        clear_likeness=0.92,
     )
 
 

@@ -10,7 +10,16 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from affectscope.features.candidates import HEIGHT, KNOWN, LIKENESS, NOISE, ROW_WIDTH, TIME, quantile
+from affectscope.features.candidates import (
+    HEIGHT,
+    KNOWN,
+    LIKENESS,
+    NOISE,
+    ROW_WIDTH,
+    SHARPNESS,
+    TIME,
+    quantile,
+)
 from affectscope.stream.arrays import Floats, State, kernel, new_state
 
 _MOST_WAITING = 48
@@ -141,7 +150,10 @@ def _weigh(state: State, rules: State, waves: Floats) -> None:
             if interval_s < rule.echo_s:
                 nearness = 1 - (interval_s / rule.echo_s) ** 4
                 cost += (
-                    rule.echo_weight * likeness**8 * nearness * abs(math.log(waves[before, HEIGHT] / height))
+                    rule.echo_weight
+                    * likeness**8
+                    * nearness
+                    * abs(math.log(waves[before, SHARPNESS] / waves[wave, SHARPNESS]))
                 )
             if waves[before, _SCORE] + evidence - cost > waves[wave, _SCORE]:
                 waves[wave, _SCORE], waves[wave, _BEFORE] = waves[before, _SCORE] + evidence - cost, before

@@ -30,10 +30,13 @@ class BreathFinder:
         phases = np.arange(-reach, reach + 1) / max(_SMOOTHING_S * rate_hz, 3.0)
         window = np.cos(np.pi * phases) ** 2
         self._window = window / window.sum()
+        self._rate_hz, self._delay_s = float(rate_hz), delay_s + reach / rate_hz
+
+    def restart(self) -> None:
         self._history = np.zeros((2, HISTORY))
         self._state = new_state(
-            rate_hz=float(rate_hz),
-            delay_s=delay_s + reach / rate_hz,
+            rate_hz=self._rate_hz,
+            delay_s=self._delay_s,
             sample=0,
             roughness=0.0,
             trough=0,
@@ -76,7 +79,7 @@ def _find(state: State, window: Floats, history: Floats, values: Floats, times_s
                 peak, onset = _peak(levels, s.top, now, rise), _onset(levels, s.trough, s.top, rise)
                 peak_s, onset_s = now_s - (now - peak) / s.rate_hz, now_s - (now - onset) / s.rate_hz
                 likeness = min(1.0, fall / (_CLEAR_FALL * rise))
-                put_row(rows, count, (peak_s, known_s, rise, s.roughness, likeness, rise, onset_s))
+                put_row(rows, count, (peak_s, known_s, rise, s.roughness, likeness, rise, onset_s, rise))
                 count += 1
                 s.trough, s.trough_level, s.top = now, level, -1
                 continue
@@ -89,7 +92,7 @@ def _find(state: State, window: Floats, history: Floats, values: Floats, times_s
             put_row(
                 rows,
                 count,
-                (now_s - _WAIT_S, known_s, 0.0, s.roughness, 0.0, highest - lowest, now_s - HOLD_S),
+                (now_s - _WAIT_S, known_s, 0.0, s.roughness, 0.0, highest - lowest, now_s - HOLD_S, 0.0),
             )
             count += 1
     return rows[:count]
