@@ -59,7 +59,7 @@ def recipe_options(command: Callable[..., None]) -> Callable[..., None]:
 def listed(texts: tuple[str, ...], everything: tuple[str, ...] = ()) -> list[str]:
     """The names in an option that may be repeated or hold commas; `all` stands for `everything`."""
     names = [name for text in texts for name in text.replace(",", " ").split()]
-    return list(dict.fromkeys(each for name in names for each in (name == "all" and everything or [name])))
+    return list(everything if everything and "all" in names else dict.fromkeys(names))
 
 
 def show_progress(title: str, done: int, total: int) -> None:

@@ -26,6 +26,7 @@ CONTEXT_STAGES: list[type[FrameStage]] = [
 
 class ModelInputs(NamedTuple):
     features: tuple[str, ...]
+    stage: type[FrameStage]
     levels: tuple[str, ...]  # held against the training range; the first also identifies a recording
 
 
@@ -33,8 +34,8 @@ def _inputs_from(stage: type[FrameStage]) -> ModelInputs:
     names = tuple(column.name for column in stage.columns)
     if stage is EdaContext:
         # High-passed EDA can pass the lower limit at the top of a response, but not for long.
-        return ModelInputs(names[1:], ("eda_us", names[0]))
-    return ModelInputs(names, stage.inputs[1:2])
+        return ModelInputs(names[1:], stage, ("eda_us", names[0]))
+    return ModelInputs(names, stage, stage.inputs[1:2])
 
 
 MODEL_INPUTS = {stage.signals[0]: _inputs_from(stage) for stage in CONTEXT_STAGES}

@@ -42,7 +42,7 @@ def calibrated(model: Model, calibration: Floats) -> Model:
 
 
 def stimulus_frames(visits: Sequence[ScoredRecording]) -> tuple[Floats, Floats, int]:
-    """One person's predictions and ratings in order, and the frame at which their later half of trials begins.
+    """One person's predictions and ratings in order, and where their later half of trials begins.
 
     Without two stimulus trials, it is the later half of the time.
     """

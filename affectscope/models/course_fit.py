@@ -1,5 +1,6 @@
 """Averages people's ratings into a course for each stimulus."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -40,7 +41,7 @@ def _tally(rows: Rows) -> _Tally:
 def fit_courses(rows: Rows) -> Courses:
     shown, starts, _, totals = _tally(rows)
     ratings = np.empty((len(totals), len(COURSE_INPUTS)), np.float32)
-    for start, stop in zip(starts, starts[1:], strict=False):
+    for start, stop in pairwise(starts):
         sums, counts = totals[start:stop, :2], totals[start:stop, 2]
         # Rows fall on other instants for each person, so only a few of them reach the first and last step.
         is_full = counts >= 0.75 * np.median(counts[counts > 0])

@@ -21,7 +21,7 @@ class Example:
     """One recording. Only its rows stay in memory; all its frames are loaded when they are predicted."""
 
     recording: ScoredRecording  # its times, ratings and trials, with nothing predicted yet
-    rows: Frames  # every `stride`th frame
+    rows: Frames  # every `stride`th frame; some have their features from a later start
     load_frames: Callable[[], Frames]
     fingerprints: Mapping[str, np.ndarray]  # by column
     is_row_table: bool = False  # scattered moments, with no history and no time within a stimulus
@@ -62,6 +62,11 @@ class Rows:
 
     def __len__(self) -> int:
         return len(self.rated)
+
+    @property
+    def is_stimulus(self) -> np.ndarray:
+        """The rows that are not rest; all of them, if there is nothing else."""
+        return ~self.is_rest | self.is_rest.all()
 
     def moments(self, courses: Courses) -> Moments:
         positions = np.array([*map(courses.position, self.stimuli), -1])

@@ -35,7 +35,7 @@ def scrambling_rises(model: Model, recipe: Recipe, held_out: Rows) -> Rises | No
     usable = []
     for variant in model.variants:
         inputs = prediction_inputs(held_out, variant.features, variant.stimulus_use, model.courses)
-        is_usable = np.isfinite(inputs).all(axis=1) & (~held_out.is_rest | held_out.is_rest.all())
+        is_usable = np.isfinite(inputs).all(axis=1) & held_out.is_stimulus
         if len(usable := spread_rows(is_usable, SCRAMBLED_ROWS)):
             break
     if not len(usable):
@@ -63,10 +63,10 @@ def scrambling_rises(model: Model, recipe: Recipe, held_out: Rows) -> Rises | No
 
 
 def explain(fold_rises: Sequence[Rises | None], model: Model, recipe: Recipe, rows: Rows) -> dict[str, Any]:
-    """The fields of the report's `Explanation`. `model` is any model of this recipe; `rows` are all the data."""
+    """The fields of the report's `Explanation`. `model` is any of this recipe; `rows` are all the data."""
     explanation: dict[str, Any] = {
-        "method": "The rise in RMSE on held-out data when an input is replaced by its value at other moments. "
-        "Features that resemble each other share their credit, so each alone looks smaller than their signal.",
+        "method": "The rise in RMSE on held-out data when an input is taken from other moments. "
+        "Features that resemble each other share their credit, so each looks smaller than their signal.",
         "coefficients": [],
         "coefficients_caption": "",
     }
@@ -87,7 +87,7 @@ def _coefficients(regression: Regression, reference: int | None) -> Floats:
     slopes = sum(term(np.diag(1 / regression.scale)) for term in regression.terms) + np.zeros((1, 2))
     intercept = regression.intercept - regression.centre @ slopes
     if reference is not None:
-        # The stimuli's columns add up to the intercept's, so only their differences from one of them are defined.
+        # The stimuli's columns add up to the intercept's, so only differences between them are defined.
         intercept, slopes[reference:] = intercept + slopes[reference], slopes[reference:] - slopes[reference]
     return np.vstack([intercept, slopes])
 
@@ -97,7 +97,7 @@ def _coefficient_table(recipe: Recipe, rows: Rows) -> dict[str, Any]:
     inputs, weights = training_inputs(rows, features, use, courses), row_weights(rows, recipe)
     reference = len(features) if use == "intercept" else None
     is_usable = np.isfinite(inputs).all(axis=1)
-    regression = fit_regression(inputs, rows.rated, weights, recipe)
+    regression = fit_regression(inputs, rows.rated, weights, recipe, use)
     rated, used_weights = rows.rated[is_usable], weights[is_usable]
     error = np.average((regression(inputs[is_usable]) - rated) ** 2, 0, used_weights)
     variance = np.average((rated - np.average(rated, 0, used_weights)) ** 2, 0, used_weights)
@@ -111,7 +111,7 @@ def _coefficient_table(recipe: Recipe, rows: Rows) -> dict[str, Any]:
     for _ in range(RESAMPLES):
         drawn = np.concatenate([members[each] for each in random.integers(len(members), size=len(members))])
         drawn = drawn[spread_rows(np.ones(len(drawn), bool), RESAMPLED_ROWS)]
-        resampled = fit_regression(inputs[drawn], rows.rated[drawn], weights[drawn], recipe)
+        resampled = fit_regression(inputs[drawn], rows.rated[drawn], weights[drawn], recipe, use)
         draws.append(_coefficients(resampled, reference))
     columns = (_coefficients(regression, reference), *np.percentile(draws, [2.5, 97.5], axis=0))
     table = [
@@ -124,8 +124,8 @@ def _coefficient_table(recipe: Recipe, rows: Rows) -> dict[str, Any]:
         for row, name in enumerate(["intercept", *features, *courses.input_names(use)])
     ]
     caption = (
-        f"Points of rating for one unit of each input, fitted on all the data, with 95% intervals from resampling "
-        f"{'people' if by_people else 'stretches of time, as there are too few people'}. "
+        "Points of rating for one unit of each input, fitted on all the data, with 95% intervals from "
+        f"resampling {'people' if by_people else 'stretches of time, as the people are too few'}. "
         f"R² on the data that it was fitted to: valence {r2[0]:.3f}, arousal {r2[1]:.3f}."
     )
     return {"coefficients": table, "coefficients_caption": caption}

@@ -12,7 +12,7 @@ from affectscope.models.model import Model
 from affectscope.models.recipe import Recipe, Signals
 from affectscope.models.regressors import REGRESSORS
 from affectscope.models.stimuli import Courses
-from affectscope.models.terms import Regression
+from affectscope.models.terms import Linear, Regression
 from affectscope.models.variant import INTERVAL_KNOTS, Limit, Variant
 from affectscope.stream.arrays import Floats
 from affectscope.stream.signals import RATING_NEUTRAL
@@ -25,6 +25,7 @@ MOST_INTERCEPTS = 200
 INNER_FOLDS = 3
 _INTERVAL_QUANTILES = (0.1, 0.9)
 _INTERVAL_BANDWIDTH = 0.4  # in points of the scale
+_WHOLE = np.ones(2)
 _NO_CALIBRATION = np.array([[1.0, 0.0], [1.0, 0.0]])
 
 
@@ -39,7 +40,7 @@ def fit_model(rows: Rows, recipe: Recipe) -> Model:
     variants = tuple(
         _fit_variant(rows, recipe, signals, use, courses) for use in uses for signals in recipe.signal_sets
     )
-    return Model(variants, courses, rows.rated[~rows.is_rest | rows.is_rest.all()].mean(axis=0))
+    return Model(variants, courses, rows.rated[rows.is_stimulus].mean(axis=0))
 
 
 def training_range(rows: Rows, column: str) -> tuple[float, float]:
@@ -73,16 +74,26 @@ def spread_rows(is_usable: np.ndarray, most: int) -> np.ndarray:
     return usable[np.arange(count) * len(usable) // max(count, 1)]
 
 
-def fit_regression(inputs: Floats, rated: Floats, weights: Floats, recipe: Recipe) -> Regression:
-    """On the rows whose inputs are all known."""
+def fit_regression(
+    inputs: Floats, rated: Floats, weights: Floats, recipe: Recipe, stimulus_use: str, share: Floats = _WHOLE
+) -> Regression:
+    """On the rows whose inputs are all known.
+
+    The regressor learns how a rating departs from neutral, or from the stimulus's course, which is then
+    the last two inputs. The model takes `share` of that departure.
+    """
     chosen = spread_rows(np.isfinite(inputs).all(axis=1), len(inputs) if recipe.is_baseline else MOST_ROWS)
     inputs, rated, weights = inputs[chosen], rated[chosen], weights[chosen]
     centre, spread = inputs.mean(axis=0), inputs.std(axis=0)
     scale = np.where(spread > 1e-9 * np.abs(centre) + 1e-12, spread, 1.0)
+    departures = rated - (inputs[:, -2:] if stimulus_use == "course" else RATING_NEUTRAL)
     regressor = REGRESSORS["least-squares" if recipe.is_baseline else recipe.regressor]
-    fitted = regressor((inputs - centre) / scale, rated - RATING_NEUTRAL, weights / weights.mean())
-    intercept = fitted.intercept + RATING_NEUTRAL
-    return Regression(inputs.min(axis=0), inputs.max(axis=0), centre, scale, intercept, tuple(fitted.terms))
+    fitted = regressor((inputs - centre) / scale, departures, weights / weights.mean())
+    terms, origin = [term.times(share) for term in fitted.terms], np.full(2, RATING_NEUTRAL)
+    if stimulus_use == "course":
+        terms, origin = [*terms, Linear(np.diag(scale)[:, -2:].copy())], centre[-2:]
+    intercept = origin + share * fitted.intercept
+    return Regression(inputs.min(axis=0), inputs.max(axis=0), centre, scale, intercept, tuple(terms))
 
 
 def _fit_variant(rows: Rows, recipe: Recipe, signals: Signals, use: str, courses: Courses) -> Variant:
@@ -102,37 +113,44 @@ def _fit_variant(rows: Rows, recipe: Recipe, signals: Signals, use: str, courses
             "name. `affectscope info` lists a file's trials."
             if has_signals
             else f"Too few moments have both ratings and good {' and '.join(signals)} past the warm-up. "
-            "`affectscope features` shows a recording's signal quality. Add recordings, or choose other --signals."
+            "`affectscope features` shows the signals' quality. Add recordings, or choose other --signals."
         )
     limits = tuple(
         Limit(signal, column, *allowed_range(signal, column, *training_range(rows.take(is_usable), column)))
         for signal in signals
         for column in recipe.levels(signal)
     )
-    regression = fit_regression(inputs, rows.rated, row_weights(rows, recipe), recipe)
-    predicted = _held_out_predictions(rows, recipe, features, use)
-    # With too few rows to leave any out, the errors of the fit itself are all there is.
-    if not np.isfinite(predicted).any():
-        predicted[is_usable] = regression(inputs[is_usable])
-    is_known = np.isfinite(predicted[:, 0])
-    is_known &= ~rows.is_rest | rows.is_rest[is_known].all()
-    interval = fit_interval(predicted[is_known], rows.rated[is_known])
+    predicted, course, rated = _held_out(rows, recipe, features, use)
+    share = _WHOLE
+    if use == "course" and recipe.regressor == "default" and len(rated):
+        # Other people's ratings are hard to beat, so physiology counts only as far as it helped on new people.
+        departures = predicted - course
+        share = (departures * (rated - course)).sum(axis=0) / ((departures**2).sum(axis=0) + 1e-9)
+        share = np.clip(share, 0.0, 1.0)
+        predicted = course + share * departures
+    regression = fit_regression(inputs, rows.rated, row_weights(rows, recipe), recipe, use, share)
+    if not len(rated):
+        # With too few rows to leave any out, the errors of the fit itself are all there is.
+        predicted, rated = regression(inputs[is_usable]), rows.rated[is_usable]
+    interval = fit_interval(predicted, rated)
     return Variant(name, signals, features, use, limits, regression, interval, _NO_CALIBRATION)
 
 
-def _held_out_predictions(rows: Rows, recipe: Recipe, features: Sequence[str], use: str) -> Floats:
-    predicted = np.full((len(rows), 2), np.nan)
+def _held_out(rows: Rows, recipe: Recipe, features: Sequence[str], use: str) -> list[Floats]:
+    """For the stimuli's rows, each fitted without its own group: predictions, courses and ratings."""
+    parts = [(np.empty((0, 2)),) * 3]
     groups = rows.groups(INNER_FOLDS)
     for group in np.unique(groups):
-        inside, outside = rows.take(groups != group), np.flatnonzero(groups == group)
+        inside, outside = rows.take(groups != group), rows.take((groups == group) & rows.is_stimulus)
         courses = fit_courses(inside)
         inputs = training_inputs(inside, features, use, courses)
         if np.isfinite(inputs).all(axis=1).sum() >= FEWEST_ROWS / 2:
-            regression = fit_regression(inputs, inside.rated, row_weights(inside, recipe), recipe)
-            asked = prediction_inputs(rows.take(outside), features, use, courses)
+            regression = fit_regression(inputs, inside.rated, row_weights(inside, recipe), recipe, use)
+            asked = prediction_inputs(outside, features, use, courses)
             chosen = spread_rows(np.isfinite(asked).all(axis=1), MOST_ROWS)
-            predicted[outside[chosen]] = regression(asked[chosen])
-    return predicted
+            course = asked[chosen, -2:] if use == "course" else np.full((len(chosen), 2), RATING_NEUTRAL)
+            parts.append((regression(asked[chosen]), course, outside.rated[chosen]))
+    return [np.concatenate(each) for each in zip(*parts, strict=True)]
 
 
 def fit_interval(predicted: Floats, rated: Floats) -> Floats:

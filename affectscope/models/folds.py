@@ -26,7 +26,7 @@ EPIC_WINDOWS_S = {
     "across-version": (75.0, 105.0),
 }
 SCENARIOS = tuple(EPIC_WINDOWS_S)
-# Across time, training ends and the test begins this long before a trial's end. Shorter trials keep the shares.
+# Across time, training ends and the test begins this long before a trial's end. Short trials scale both.
 _TRAINING_ENDS_S, _TEST_BEGINS_S, _SHORTEST_FULL_TRIAL_S = 70.0, 40.0, 100.0
 _CASE_CONDITIONS = {"amusing", "boring", "relaxing", "scary"}
 

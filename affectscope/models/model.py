@@ -82,7 +82,7 @@ class Model:
         return tuple(dict.fromkeys(each.column for each in self.fingerprints))
 
     def was_trained_on(self, frames: Frames) -> bool:
-        """Whether these consecutive frames, which hold `fingerprint_columns`, overlap a training recording."""
+        """Whether these consecutive frames, which hold `fingerprint_columns`, overlap its training data."""
         for column in self.fingerprint_columns:
             known = [each.bits for each in self.fingerprints if each.column == column]
             if column in frames.positions and max(match_strengths(known, frames.column(column))) >= 1:

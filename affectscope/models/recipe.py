@@ -61,7 +61,7 @@ class Recipe:
             if name not in column_names(recipe.all_signals) or has_row_table:
                 raise AffectscopeError(
                     f"No stage makes a column {name!r} from {', '.join(recipe.all_signals)} in these data. "
-                    "`affectscope features` writes a recording's columns; add the column's signal to --signals."
+                    "`affectscope features` writes a recording's columns; add its signal to --signals."
                 )
             if name.startswith("scr_"):
                 raise AffectscopeError(
@@ -88,6 +88,7 @@ class Recipe:
         """All that training and predicting read."""
         signals = self.all_signals
         checked = [name for signal in signals for name in (f"{signal}_quality", *self.levels(signal))]
+        checked += [name for signal in signals for name in MODEL_INPUTS[signal].stage.inputs]
         return tuple(dict.fromkeys([*checked, *self.features(signals)]))
 
 
@@ -96,6 +97,6 @@ def parse_signals(texts: Iterable[str]) -> Signals:
     names = {signal_name(word) for text in texts for word in text.replace(",", " ").split()}
     if others := sorted(names - PHYSIOLOGY.keys()):
         raise AffectscopeError(
-            f"{others[0]} cannot be a model's input: only physiology can. Choose from {', '.join(PHYSIOLOGY)}."
+            f"{others[0]} is no input for a model: only physiology is. Choose from {', '.join(PHYSIOLOGY)}."
         )
     return tuple(signal for signal in PHYSIOLOGY if signal in names)

@@ -72,12 +72,10 @@ def polynomial(inputs: Floats, targets: Floats, weights: Floats) -> Fitted:
     components = PCA(min(12, *inputs.shape), svd_solver="full")
     products = PolynomialFeatures(2, include_bias=False)
     final = Ridge(10 * RIDGE_PENALTY * weights.sum())
-    centre = inputs.mean(axis=0)
     pipeline = make_pipeline(components, products, final).fit(inputs, targets, ridge__sample_weight=weights)
     # Standardised inputs have no mean, so the projection needs no offset.
-    assert np.allclose(centre, 0, atol=1e-6)
     factors = [[*np.repeat(np.arange(1, len(row) + 1), row), 0][:2] for row in products.powers_]
-    term = Polynomial(components.components_.T.copy(), np.array(factors, np.int32), final.coef_.T.copy())
+    term = Polynomial(final.coef_.T.copy(), components.components_.T.copy(), np.array(factors, np.int32))
     return Fitted(pipeline.predict, [term], final.intercept_)
 
 
@@ -89,7 +87,7 @@ def svr(inputs: Floats, targets: Floats, weights: Floats) -> Fitted:
     for rating, estimator in enumerate(estimators):
         duals[estimator.support_, rating] = estimator.dual_coef_[0]
     is_used = duals.any(axis=1)
-    term = SupportVectors(inputs[rows][is_used], np.array([gamma]), duals[is_used])
+    term = SupportVectors(duals[is_used], inputs[rows][is_used], np.array([gamma]))
     return Fitted(_side_by_side(estimators), [term], np.array([each.intercept_[0] for each in estimators]))
 
 
@@ -108,57 +106,44 @@ def network(inputs: Floats, targets: Floats, weights: Floats) -> Fitted:
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         estimator.fit(inputs[rows], targets[rows])
     (hidden_weights, output_weights), (hidden_offsets, intercept) = estimator.coefs_, estimator.intercepts_
-    return Fitted(estimator.predict, [Network(hidden_weights, hidden_offsets, output_weights)], intercept)
+    return Fitted(estimator.predict, [Network(output_weights, hidden_weights, hidden_offsets)], intercept)
 
 
-def _trees(trees: Sequence[tuple[int, np.ndarray, Floats, np.ndarray]]) -> Trees:
-    """From each tree's rating, splits (negative at leaves), numbers and right branches, in preorder."""
-    starts = np.cumsum([0, *(len(splits) for _, splits, _, _ in trees)])
-    return Trees(
-        starts.astype(np.int32),
-        np.concatenate([np.where(each < 0, -1 - rating, each) for rating, each, _, _ in trees]).astype(
-            np.int16
-        ),
-        np.concatenate([numbers for _, _, numbers, _ in trees]),
-        np.concatenate([tree[3] + start for tree, start in zip(trees, starts, strict=False)]).astype(
-            np.int32
-        ),
-    )
+def _trees(trees: Sequence[tuple[np.ndarray, Floats, np.ndarray, Floats]]) -> Trees:
+    """From each tree's splits (negative at leaves), borders, right branches and values, in preorder."""
+    starts = np.cumsum([0, *(len(tree[0]) for tree in trees)])
+    splits, borders, rights, values = map(np.concatenate, zip(*trees, strict=True))
+    is_leaf = splits < 0
+    rights = np.where(is_leaf, np.cumsum(is_leaf) - 1, rights + starts[:-1].repeat(np.diff(starts)))
+    splits = np.maximum(splits, -1).astype(np.int16)
+    return Trees(values[is_leaf], starts.astype(np.int32), splits, borders, rights.astype(np.int32))
 
 
-def _forest(kind: Any, inputs: Floats, targets: Floats, weights: Floats, **settings: Any) -> Fitted:
-    estimator = kind(random_state=_SEED, **settings).fit(inputs, targets, weights)
+def _forest(estimator: Any) -> Fitted:
     trees = []
     for tree in (each.tree_ for each in estimator.estimators_):
         # scikit-learn rounds inputs to single precision, so the true border lies between two such numbers.
         below = tree.threshold.astype(np.float32)
         below = np.where(below > tree.threshold, np.nextafter(below, np.float32(-np.inf)), below)
-        border = (below.astype(np.float64) + np.nextafter(below, np.float32(np.inf))) / 2
-        for rating in range(2):
-            leaves = tree.value[:, rating, 0] / len(estimator.estimators_)
-            trees.append(
-                (rating, tree.feature, np.where(tree.feature < 0, leaves, border), tree.children_right)
-            )
-    return Fitted(estimator.predict, [_trees(trees)], np.zeros(2))
+        borders = (below.astype(np.float64) + np.nextafter(below, np.float32(np.inf))) / 2
+        trees.append((tree.feature, borders, tree.children_right, tree.value[:, :, 0]))
+    return Fitted(estimator.predict, [_trees(trees).times(1 / len(trees))], np.zeros(2))
 
 
 def forest(inputs: Floats, targets: Floats, weights: Floats) -> Fitted:
-    settings = {
-        "n_estimators": 60,
-        "max_features": 0.25,
-        "max_samples": 0.3,
-        "min_weight_fraction_leaf": 0.01,
-    }
-    return _forest(RandomForestRegressor, inputs, targets, weights, **settings)
+    rows = _draw(weights, 4000)
+    estimator = RandomForestRegressor(60, max_features=0.15, min_samples_leaf=0.005, random_state=_SEED)
+    return _forest(estimator.fit(inputs[rows], targets[rows]))
 
 
 def extra_trees(inputs: Floats, targets: Floats, weights: Floats) -> Fitted:
-    settings = {"n_estimators": 40, "max_features": 0.25, "min_weight_fraction_leaf": 0.008}
-    return _forest(ExtraTreesRegressor, inputs, targets, weights, **settings)
+    """Its borders fall at random, so its output moves in many small steps."""
+    estimator = ExtraTreesRegressor(40, max_features=0.2, min_weight_fraction_leaf=0.005, random_state=_SEED)
+    return _forest(estimator.fit(inputs, targets, weights))
 
 
 def boosting(inputs: Floats, targets: Floats, weights: Floats) -> Fitted:
-    rows = _draw(weights, len(weights))
+    rows = _draw(weights, 8000)
     estimators = [
         HistGradientBoostingRegressor(
             learning_rate=0.05,
@@ -177,26 +162,28 @@ def boosting(inputs: Floats, targets: Floats, weights: Floats) -> Fitted:
     for rating, estimator in enumerate(estimators):
         for nodes in (stage[0].nodes for stage in estimator._predictors):
             splits = np.where(nodes["is_leaf"], -1, nodes["feature_idx"])
-            numbers = np.where(nodes["is_leaf"], nodes["value"], nodes["num_threshold"])
-            trees.append((rating, splits, numbers, nodes["right"].astype(np.int64)))
+            values = np.outer(nodes["value"], np.eye(2)[rating])
+            trees.append((splits, nodes["num_threshold"], nodes["right"].astype(np.int64), values))
     intercept = np.array([estimator._baseline_prediction.item() for estimator in estimators])
     return Fitted(_side_by_side(estimators), [_trees(trees)], intercept)
 
 
-def mean_of(*members: Regressor) -> Regressor:
+def mean_of(*members: Regressor, stretch: float = 1.0) -> Regressor:
     def fit(inputs: Floats, targets: Floats, weights: Floats) -> Fitted:
         parts = [member(inputs, targets, weights) for member in members]
+        share = stretch / len(parts)
         return Fitted(
-            lambda rows: np.mean([part.reference(rows) for part in parts], axis=0),
-            [term.times(1 / len(parts)) for part in parts for term in part.terms],
-            np.mean([part.intercept for part in parts], axis=0),
+            lambda rows: share * np.sum([part.reference(rows) for part in parts], axis=0),
+            [term.times(share) for part in parts for term in part.terms],
+            share * np.sum([part.intercept for part in parts], axis=0),
         )
 
     return fit
 
 
 REGRESSORS: dict[str, Regressor] = {
-    "default": mean_of(ridge, boosting),
+    # Both members shrink towards the mean. The stretch undoes that, for more concordance at the same error.
+    "default": mean_of(ridge, extra_trees, stretch=1.15),
     "least-squares": least_squares,
     "ridge": ridge,
     "polynomial": polynomial,

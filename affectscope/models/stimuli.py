@@ -19,7 +19,7 @@ STIMULUS_USES = ("", "course", "intercept")
 
 
 class Stimulus(NamedTuple):
-    """The condition is part of the identity, so that one lab's trigger 1 is not taken for another's video 1."""
+    """The condition counts too, so that one lab's trigger 1 is not taken for another's video 1."""
 
     name: str
     condition: str

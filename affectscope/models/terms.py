@@ -1,8 +1,9 @@
 """Fitted regressors as plain arrays. A regression is a sum of terms, each of which gives both ratings."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -22,28 +23,24 @@ def require_array(array: np.ndarray, shape: tuple[int, ...], dtype: type = np.fl
     require(np.all(np.abs(array) <= LARGEST_NUMBER), "an array holds an impossible number")
 
 
-class Term(Protocol):
+@dataclass(frozen=True)
+class Term(ABC):
+    weights: Floats  # (parts, valence and arousal): what each of the term's parts adds
+
+    @abstractmethod
     def check(self, width: int) -> None:
         """Raise ValueError unless the arrays are safe to run on this many inputs."""
 
+    @abstractmethod
     def __call__(self, inputs: Floats) -> Floats:
         """(rows, inputs) in, (rows, valence and arousal) out."""
 
-    def times(self, factor: float) -> Self:
-        """The same term with its output scaled."""
-
-
-class _Weighted:
-    """A term whose last step is a product with its `weights`."""
-
-    def times(self: Any, factor: float) -> Any:
+    def times(self, factor: float | Floats) -> Self:
         return replace(self, weights=self.weights * factor)
 
 
 @dataclass(frozen=True)
-class Linear(_Weighted):
-    weights: Floats
-
+class Linear(Term):
     def check(self, width: int) -> None:
         require_array(self.weights, (width, 2))
 
@@ -52,12 +49,11 @@ class Linear(_Weighted):
 
 
 @dataclass(frozen=True)
-class Polynomial(_Weighted):
+class Polynomial(Term):
     """Products of projected inputs. Each row of `factors` names one product's; factor 0 is the number 1."""
 
     projection: Floats
     factors: np.ndarray
-    weights: Floats
 
     def check(self, width: int) -> None:
         (_, components), (products, degree) = self.projection.shape, self.factors.shape
@@ -74,12 +70,11 @@ class Polynomial(_Weighted):
 
 
 @dataclass(frozen=True)
-class Network(_Weighted):
+class Network(Term):
     """One hidden layer of rectified units."""
 
     hidden_weights: Floats
     hidden_offsets: Floats
-    weights: Floats
 
     def check(self, width: int) -> None:
         units = len(self.weights)
@@ -93,12 +88,11 @@ class Network(_Weighted):
 
 
 @dataclass(frozen=True)
-class SupportVectors(_Weighted):
+class SupportVectors(Term):
     """A sum of Gaussians, exp(-gamma * squared distance), around the vectors."""
 
     vectors: Floats
     gamma: Floats
-    weights: Floats
 
     def check(self, width: int) -> None:
         count = len(self.weights)
@@ -116,45 +110,50 @@ class SupportVectors(_Weighted):
 
 
 @dataclass(frozen=True)
-class Trees:
+class Trees(Term):
     """Tree k holds the nodes from `starts[k]` to `starts[k + 1]`, each followed by its left branch."""
 
     starts: np.ndarray
-    splits: np.ndarray  # the input that a node looks at; a leaf has -1 for valence or -2 for arousal
-    numbers: Floats  # the largest input that goes left, or what a leaf adds
-    rights: np.ndarray
+    splits: np.ndarray  # the input that a node looks at, or -1 for a leaf
+    borders: Floats  # the largest input that goes left
+    rights: np.ndarray  # the right branch, or a leaf's row in `weights`
 
     def check(self, width: int) -> None:
         nodes = len(self.splits)
         require_array(self.starts, (len(self.starts),), np.int32)
         require_array(self.splits, (nodes,), np.int16)
-        require_array(self.numbers, (nodes,))
+        require_array(self.borders, (nodes,))
         require_array(self.rights, (nodes,), np.int32)
+        require_array(self.weights, (len(self.weights), 2))
         sizes = np.diff(self.starts.astype(np.int64))
         require(self.starts[0] == 0 and self.starts[-1] == nodes and np.all(sizes > 0), "the trees overlap")
-        require(np.all((self.splits >= -2) & (self.splits < width)), "a tree looks at no such input")
+        require(np.all((self.splits >= -1) & (self.splits < width)), "a tree looks at no such input")
         # Every step leads onward within its own tree, so a walk ends, and sees no node twice.
         leads_on = (self.rights > np.arange(nodes) + 1) & (self.rights < self.starts[1:].repeat(sizes))
-        require(np.all(leads_on | (self.splits < 0)), "a tree's branch leads backwards or outside it")
+        has_value = (self.rights >= 0) & (self.rights < len(self.weights))
+        require(np.all(np.where(self.splits < 0, has_value, leads_on)), "a tree leads backwards or nowhere")
 
     def __call__(self, inputs: Floats) -> Floats:
-        return _sum_trees(inputs, self.starts, self.splits, self.numbers, self.rights)
-
-    def times(self, factor: float) -> Self:
-        return replace(self, numbers=np.where(self.splits < 0, self.numbers * factor, self.numbers))
+        return _sum_trees(inputs, self.starts, self.splits, self.borders, self.rights, self.weights)
 
 
 @kernel
 def _sum_trees(
-    inputs: Floats, starts: np.ndarray, splits: np.ndarray, numbers: Floats, rights: np.ndarray
+    inputs: Floats,
+    starts: np.ndarray,
+    splits: np.ndarray,
+    borders: Floats,
+    rights: np.ndarray,
+    leaves: Floats,
 ) -> Floats:
     sums = np.zeros((len(inputs), 2))
     for tree in range(len(starts) - 1):
         for row in range(len(inputs)):
             node = starts[tree]
             while splits[node] >= 0:
-                node = node + 1 if inputs[row, splits[node]] <= numbers[node] else rights[node]
-            sums[row, -1 - splits[node]] += numbers[node]
+                node = node + 1 if inputs[row, splits[node]] <= borders[node] else rights[node]
+            sums[row, 0] += leaves[rights[node], 0]
+            sums[row, 1] += leaves[rights[node], 1]
     return sums
 
 

@@ -26,9 +26,9 @@ from affectscope.stream.signals import RATINGS
 LEADERBOARD_NAME = "epic-leaderboard.csv"
 _COMPARED = ("scenario", "regressor", "kind", *RATINGS, "baselines", "chance", "predicted_share")
 _EPIC_NOTE = (
-    "RMSE is EPiC's: that of each person's 30 s window of each video, averaged. The comparison with its teams "
-    "is close, not exact: they had eight signals and 10 s of the future, but only a 50 s excerpt; here there is "
-    "no future, but the recording's whole past."
+    "RMSE is EPiC's: that of each person's 30 s window of each video, averaged. The comparison with its "
+    "teams is close, not exact: they had eight signals and 10 s of the future, but only a 50 s excerpt; "
+    "here there is no future, but the recording's whole past."
 )
 
 
@@ -82,7 +82,7 @@ def _evaluate(
 ) -> Evaluation:
     mapper = partial(in_parallel, title=f"{recipe.regressor}, {scenario}", progress=progress)
     recordings, models, rises = cross_validate(examples, recipe, folds, mapper)
-    # In the other scenarios the model has seen the person already, and a row table has no earlier trials' frames.
+    # In the other scenarios the model has seen the person already; a row table has too few moments.
     can_calibrate = scenario == "across-subject" and not any(example.is_row_table for example in examples)
     calibration = calibration_gain(recordings) if can_calibrate else None
     if epic:
@@ -113,7 +113,7 @@ def _check_windows(examples: Sequence[Example], scenarios: Sequence[str]) -> Non
         if not any((epic_window(each, scenario) & each.is_rated).any() for each in examples):
             first_s, last_s = EPIC_WINDOWS_S[scenario]
             raise AffectscopeError(
-                f"--epic scores each trial from {first_s:g} to {last_s:g} s, and no rated trial is that long. "
+                f"--epic scores each trial from {first_s:g} to {last_s:g} s, and no rated one is that long. "
                 "It is meant for CASE's whole recordings; leave it out to score these."
             )
 

@@ -17,6 +17,7 @@ from affectscope.features.registry import OVERVIEW_COLUMNS
 from affectscope.features.stage import Frames
 from affectscope.models.examples import FRAMES_A_ROW, Example
 from affectscope.models.fingerprint import fingerprint
+from affectscope.models.late_starts import rows_with_late_starts
 from affectscope.models.predictor import PREDICTION_COLUMNS
 from affectscope.models.recipe import Recipe
 from affectscope.models.scored import ScoredRecording
@@ -111,7 +112,7 @@ class TrainingData:
         anywhere = [signal for signal in PHYSIOLOGY if signal in set.union(*held)]
         if lacking := [signal for signal in recipe.all_signals if signal not in anywhere]:
             raise AffectscopeError(
-                f"No recording has {lacking[0]}; they have {', '.join(anywhere) or 'no signal that a label gives away'}. "
+                f"No recording has {lacking[0]}; their labels show {', '.join(anywhere) or 'no signal'}. "
                 f"Choose with --signals, or name a channel with --map {lacking[0]}=CHANNEL."
             )
         return recipe
@@ -195,6 +196,6 @@ def _measure(
         labels=entry.labels,
         is_simulated=job.recording.is_simulated,
     )
-    rows = Frames(times_s[::FRAMES_A_ROW], values[::FRAMES_A_ROW].copy(), positions)
+    rows = rows_with_late_starts(Frames(times_s, values, positions), signals, FRAMES_A_ROW)
     fingerprints = {name: fingerprint(values[:, positions[name]].astype(np.float64)) for name in identifying}
     return [Example(recording, rows, load_frames, fingerprints)], remarks

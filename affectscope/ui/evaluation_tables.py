@@ -51,8 +51,8 @@ def _comparison(scenario: str, runs: list[Mapping[str, Any]]) -> Table:
     titled += [(BASELINE_TITLES[name].capitalize(), each) for name, each in first["baselines"].items()]
     titled.append(("Chance: ratings shifted in time", first["chance"]))
     caption = (
-        f"In brackets, 95% intervals from resampling people. Chance scores the first row's predictions against "
-        f"{first['chance']['shifts']} shifts of each person's ratings; the share that did as well or better is "
+        "In brackets, 95% intervals from resampling people. Chance scores the first row's predictions "
+        f"against {first['chance']['shifts']} shifts of each person's ratings; the share that did as well is "
         + " and ".join(f"p = {first['chance'][rating]['p']:.3f} for {rating}" for rating in RATINGS)
     )
     return f"{caption}.", [_row(scenario.capitalize(), title, scored) for title, scored in titled]

@@ -1,0 +1,37 @@
+"""Gives some training rows the features that they would have if the recording had begun later.
+
+In a study, how long a person has been recorded says something about what they are being shown. These rows
+keep a model from learning that, and teach it the short histories that it will meet in use.
+"""
+
+import zlib
+from collections.abc import Sequence
+
+import numpy as np
+
+from affectscope.features.context import MODEL_INPUTS
+from affectscope.features.stage import Frames
+
+RESTART_EVERY_S = 900.0
+SHARE_OF_ROWS = 0.25
+
+
+def rows_with_late_starts(frames: Frames, signals: Sequence[str], stride: int) -> Frames:
+    """Every `stride`th frame. The live context stages run again, and are told of a new sensor now and then."""
+    times_s, rows = frames.times_s, frames.values[::stride].copy()
+    # Seeded by the rounded signal, so that a recording's rows depend on neither its name nor its company.
+    level = frames.column(MODEL_INPUTS[signals[0]].levels[0])[:: max(1, len(times_s) // 3)]
+    random = np.random.default_rng(zlib.crc32(np.nan_to_num(level).round().tobytes()))
+    restarts = (times_s + random.uniform(0, RESTART_EVERY_S)) // RESTART_EVERY_S
+    is_chosen = random.random(len(rows)) < SHARE_OF_ROWS
+    for signal in signals:
+        stage = MODEL_INPUTS[signal].stage
+        if not all(name in frames.positions for name in (*stage.inputs, *MODEL_INPUTS[signal].features)):
+            continue
+        inputs = np.column_stack([frames.column(name) for name in stage.inputs]).astype(np.float64)
+        inputs[:, stage.inputs.index(f"{signal}_sensor")] += restarts
+        late = stage().process(times_s, inputs)[::stride]
+        is_used = is_chosen & np.isfinite(late).all(axis=1)
+        columns = [frames.positions[column.name] for column in stage.columns]
+        rows[np.ix_(is_used, columns)] = late[is_used]
+    return Frames(times_s[::stride], rows, frames.positions)
