@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from affectscope.cli import options as shared
+from affectscope.cli.session_options import peer_option, study_with
 
 if TYPE_CHECKING:
     from affectscope.session.doctor_findings import Finding
@@ -19,7 +20,7 @@ _INDENT = " " * 16
 @shared.study_option
 @shared.map_option
 @shared.model_option
-@click.option("--peer", "peers", multiple=True, metavar="HOST", help="Also ask this computer directly.")
+@peer_option
 @click.option(
     "--duration",
     "duration_s",
@@ -43,12 +44,11 @@ def doctor(
     The exit status is 1 if any check fails. Warnings leave it at 0.
     """
     from affectscope.acquisition.map_rule import parse_map
-    from affectscope.acquisition.study import Study, load_study
     from affectscope.session.doctor import diagnose
     from affectscope.ui.qt import qt_problem
 
-    study = load_study(study_path) if study_path else Study()
-    study = study.changed(peers=study.peers + peers, model=model_path or study.model)
+    study = study_with(study_path, peers)
+    study = study.changed(model=model_path or study.model)
     rules = [parse_map(text) for text in maps]
     shared.warn(f"Listening for {duration_s:g} s.")
     findings = []

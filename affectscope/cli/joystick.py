@@ -1,9 +1,11 @@
+import contextlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from affectscope.cli import options as shared
+from affectscope.cli.session_options import duration_option, study_with
 
 if TYPE_CHECKING:
     from affectscope.acquisition.study import Study
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
     "--window", type=click.Choice(["full", "overlay"]), help="Show the participant their rating on the grid."
 )
 @click.option("--screen", type=click.IntRange(1), help="The window's screen.  [default: the last]")
-@click.option("--duration", "duration_s", type=click.FloatRange(0), metavar="S", help="Stop after this long.")
+@duration_option
 def joystick(
     study_path: Path | None,
     calibrate: bool,
@@ -35,13 +37,11 @@ def joystick(
 
     A joystick on the recording computer needs no command: `record` and `monitor` read it themselves.
     """
-    from affectscope.acquisition.study import Study, load_study
-
     if calibrate:
         if not study_path:
             raise click.UsageError("--calibrate needs --study, the file to save in. It may be a new one.")
         return _calibrate(study_path)
-    study = load_study(study_path) if study_path else Study()
+    study = study_with(study_path, ())
     # The recorder's study says "stream"; here is where that stream comes from.
     rating_input = rating_input or study.rating_input.replace("stream", "joystick")
     if rating_input != "joystick" and (not window or (rating_input, window) == ("keyboard", "overlay")):
@@ -53,20 +53,16 @@ def joystick(
 def _publish(
     study: "Study", rating_input: str, window: str | None, screen: int | None, duration_s: float | None
 ) -> None:
-    import signal
-
     from affectscope.session.rating_outlet import RatingOutlet
 
     outlet = RatingOutlet(study, rating_input, shared.warn, duration_s, marks_practice=window == "full")
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: outlet.end())
-    if window:
-        from affectscope.ui.participant_window import run_window
+    with outlet.interrupts, contextlib.closing(outlet):
+        if window:
+            from affectscope.ui.participant_window import run_window
 
-        run_window(outlet, window == "overlay", screen)
-    else:
-        outlet.run()
-    outlet.close()
+            run_window(outlet, window == "overlay", screen)
+        else:
+            outlet.run()
 
 
 def _calibrate(path: Path) -> None:

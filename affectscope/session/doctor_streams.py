@@ -25,7 +25,9 @@ from affectscope.stream.signals import PHYSIOLOGY, RATING_HIGHEST, RATING_LOWEST
 RATE_TOLERANCE = 0.03
 FAILING_RATE_ERROR = 0.2
 FEWEST_TIMED_SAMPLES = 8
+LONGEST_BURST_S = 1.25  # some wrist bands send a second at a time
 PASSING_FAULT_SHARE = 0.2  # of the frames
+_CHECK_LINK = "Check its cable or wireless link, and its computer's load."
 
 
 def check_study_streams(study: Study, statuses: Sequence[StreamStatus]) -> Iterator[Finding]:
@@ -104,9 +106,7 @@ class Examination:
             gap for gap in self._output.gaps if gap.stream_id == header.id and gap.cause != "rate changed"
         ]:
             text = f"{name} broke off {len(gaps)} time{'s' * (len(gaps) > 1)} ({gaps[0].cause})."
-            yield Finding(
-                Verdict.WARN, "stream", text, "Check its cable or wireless link, and its computer's load."
-            )
+            yield Finding(Verdict.WARN, "stream", text, _CHECK_LINK)
 
     def _check_rate(self, header: StreamHeader, fault: Verdict) -> Finding:
         stamps_s = np.concatenate([[], *self._stamps_s[header.id]])
@@ -115,11 +115,15 @@ class Examination:
         if len(stamps_s) < FEWEST_TIMED_SAMPLES or header.format == "string":
             return Finding(Verdict.OK, "stream", f"{what}, {len(stamps_s)} samples so far.")
         # A line through all stamps, since many devices stamp a whole burst alike.
-        period_s = np.polyfit(np.arange(len(stamps_s)), stamps_s - stamps_s[0], 1)[0]
+        samples = np.arange(len(stamps_s))
+        period_s = np.polyfit(samples, stamps_s - stamps_s[0], 1)[0]
         if not period_s > 1e-9:
             return Finding(
                 fault, "stream", f"{what}; its stamps do not advance.", "Stamp with local_clock()."
             )
+        if header.rate_hz and (stall_s := np.ptp(stamps_s - period_s * samples)) > LONGEST_BURST_S:
+            text = f"{what}, stalling for up to {stall_s:.1f} s, so its true rate cannot be told."
+            return Finding(fault, "stream", text, _CHECK_LINK)
         declared = f"{header.rate_hz:g} Hz declared" if header.rate_hz else "no rate declared"
         text = f"{what} at {1 / period_s:.5g} Hz ({declared})."
         error = abs(1 / period_s / header.rate_hz - 1) if header.rate_hz else 0.0

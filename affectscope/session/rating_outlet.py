@@ -15,6 +15,7 @@ from affectscope.acquisition.lsl.library import local_clock, start_lsl
 from affectscope.acquisition.lsl.outlet import Outlet
 from affectscope.acquisition.study import Study
 from affectscope.acquisition.xdf.header import header_to_xml, parse_xml, xml_text
+from affectscope.session.interrupts import Interrupts
 from affectscope.session.protocol import Command, ParticipantView, Rate, SetPractice
 from affectscope.stream.messages import Channel, Chunk, LogEntry, StreamHeader
 
@@ -33,6 +34,7 @@ class RatingOutlet:
         marks_practice: bool = False,
     ) -> None:
         start_lsl(peers=study.peers)
+        self.interrupts = Interrupts()  # they count once entered
         self._study, self._say = study, say
         self._end_s = math.inf if duration_s is None else local_clock() + duration_s
         self._source = RatingSource(rating_input, study.joystick, itertools.count().__next__)
@@ -43,10 +45,7 @@ class RatingOutlet:
 
     @property
     def is_over(self) -> bool:
-        return local_clock() >= self._end_s
-
-    def end(self) -> None:
-        self._end_s = -math.inf
+        return self.interrupts.count > 0 or local_clock() >= self._end_s
 
     def run(self) -> None:
         while not self.is_over:

@@ -1,8 +1,10 @@
 """LabRecorder's remote-control commands, and a status query, acting on a session."""
 
 import json
+import math
 import os
 import re
+import time
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +17,7 @@ from affectscope.errors import AffectscopeError
 from affectscope.session.remote_lines import LineServer
 
 OK = b"OK"  # LabRecorder's answer to every line, with no line end
+LONGEST_SAVE_S = 15.0
 _COMMANDS = ("start", "stop", "update", "select", "filename", "status")
 _OPTION = re.compile(r"\{\s*([A-Za-z]+)\s*:([^{}]*)\}")
 _KEYS = ("root", "template", "participant", "session", "task", "run", "acquisition", "modality")
@@ -25,6 +28,10 @@ class Controlled(Protocol):
 
     @property
     def names(self) -> Names: ...
+
+    @property
+    def is_saving(self) -> bool:
+        """From `stop` until the file is closed."""
 
     def rename(self, names: Names) -> None:
         """Name the next recording."""
@@ -46,9 +53,13 @@ class RemoteControl:
         self._study, self._session = study, session
         self._server = LineServer(study.remote.address, study.remote.port)
         self.port = self._server.port
+        self._stopped_s = -math.inf
 
     def poll(self) -> None:
-        self._server.answer(self.obey)
+        self._server.take(self.obey)
+        # Scripts load or move the file as soon as `stop` is answered. Later commands do not wait for that.
+        if not self._session.is_saving or time.monotonic() - self._stopped_s > LONGEST_SAVE_S:
+            self._server.send_replies()
 
     def close(self) -> None:
         self._server.close()
@@ -65,6 +76,7 @@ class RemoteControl:
                     self._rename({})
                     self._session.start()
                 case "stop" if not rest:
+                    self._stopped_s = time.monotonic()
                     self._session.stop()
                 case "filename":
                     self._rename(self._options(rest))

@@ -29,7 +29,7 @@ class _Client:
 
 
 class LineServer:
-    """A thread reads, and `answer` replies.
+    """A thread reads; the caller takes the lines and sends the replies.
 
     Most scripts exit right after `stop` without reading any reply. That resets the connection, and Windows
     then drops whatever has not been read yet, so reading cannot wait for the session's next turn.
@@ -46,18 +46,23 @@ class LineServer:
         self._line_numbers = itertools.count(1)
         # None in place of a line: close the connection, now that its lines are answered.
         self._lines: queue.SimpleQueue[tuple[socket.socket, str | None]] = queue.SimpleQueue()
+        self._replies: list[tuple[socket.socket, bytes | None]] = []
         self._closing = threading.Event()
         self._reader = threading.Thread(target=self._read, name="remote control", daemon=True)
         self._reader.start()
 
-    def answer(self, reply_to: Callable[[str], bytes]) -> None:
+    def take(self, reply_to: Callable[[str], bytes]) -> None:
         """Handle a few of the waiting lines, in the order that they came. It never blocks."""
-        for _ in range(min(LINES_A_CALL, self._lines.qsize())):
+        for _ in range(min(LINES_A_CALL, self._lines.qsize(), MOST_WAITING_LINES - len(self._replies))):
             connection, line = self._lines.get()
-            if line is None:
+            self._replies.append((connection, None if line is None else reply_to(line)))
+
+    def send_replies(self) -> None:
+        replies, self._replies = self._replies, []
+        for connection, reply in replies:
+            if reply is None:
                 connection.close()
                 continue
-            reply = reply_to(line)
             with contextlib.suppress(OSError):  # it has gone, or never reads
                 connection.sendall(reply)
 
@@ -65,6 +70,7 @@ class LineServer:
         self._closing.set()
         self._reader.join()
         self._selector.close()
+        self.send_replies()
         waiting = [self._lines.get()[0] for _ in range(self._lines.qsize())]
         for connection in (*self._listeners, *self._clients, *waiting):
             connection.close()

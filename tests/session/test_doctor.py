@@ -64,6 +64,13 @@ def test_bursts_with_equal_stamps_are_neither_a_false_rate_nor_gaps():
     assert [each.check for each in complaints([header], [chunk])] == ["model"]
 
 
+def test_a_sender_that_stalls_and_catches_up_is_given_no_rate():
+    stamps_s = np.arange(1000) / 100
+    stamps_s[:300] = 3.0
+    chunk = Chunk(1, stamps_s, np.zeros((1000, 1)))
+    assert says(complaints([StreamHeader(1, "Amp", (Channel("x"),), 100.0)], [chunk])[0], "warn", "stalling")
+
+
 def test_a_bridge_that_repeats_samples_is_found():
     headers, chunks = lab()
     held = [

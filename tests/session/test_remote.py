@@ -1,5 +1,6 @@
 import json
 import random
+import select
 import socket
 import time
 
@@ -15,6 +16,8 @@ from tests.fuzzing import REMOTE_LINES, REMOTE_PIECES, mutate
 
 class Recorder:
     """Notes what a script asks for."""
+
+    is_saving = False
 
     def __init__(self, study):
         self.names, self.actions, self.alarms = study.names, [], []
@@ -104,6 +107,18 @@ def test_a_script_that_reads_no_answer_and_exits_is_still_obeyed(recorder):
         client.sendall(b"update\nupdate\nstop\n")
     recorder.poll_until(lambda: len(recorder.actions) == 2)
     assert recorder.actions[1] == "stop"
+
+
+def test_stop_is_answered_only_once_the_file_is_closed_and_holds_up_no_command(recorder):
+    recorder.remote.obey("start")
+    recorder.is_saving = True
+    with recorder.connect() as client:
+        client.sendall(b"stop\nstart\n")
+        recorder.poll_until(lambda: len(recorder.actions) == 3)
+        assert select.select([client], [], [], 0)[0] == []
+        recorder.is_saving = False
+        recorder.remote.poll()
+        assert client.recv(4, socket.MSG_WAITALL) == b"OKOK"
 
 
 def test_status_is_one_line_of_json(recorder):

@@ -60,7 +60,6 @@ def day(tmp_path_factory):
         recorder.tell("unplug")
         assert script.wait() == 0, script.text
         path = lab.folder / "data/sub-P07/ses-S001/beh/sub-P07_ses-S001_task-films_run-001_beh.xdf"
-        recorder.expect("Saved")
         status = ask_status(port)
         assert recorder.interrupt() == 0
         report = json.JSONDecoder().raw_decode(doctor.text, doctor.text.index("{"))[0]
