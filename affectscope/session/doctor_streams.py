@@ -69,7 +69,8 @@ class Examination:
         settings = FeatureSettings(study.scr_threshold_us or FeatureSettings.scr_threshold_us)
         pipeline = Pipeline(model.start(study.trial_rules) if model else None, settings=settings)
         assignments = [Assign(signal, source) for signal, source in self.choice.sources.items()]
-        for message in (*self._headers.values(), *assignments):
+        opening: list[Message] = [*self._headers.values(), *assignments]
+        for message in opening:
             pipeline.process(message, self._output)
         for message in messages:
             if isinstance(message, Chunk):

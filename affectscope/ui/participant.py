@@ -1,6 +1,7 @@
 """Opens and closes the participant's window, a process of its own that outlives whoever opened it."""
 
 import contextlib
+import math
 import secrets
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from affectscope.session.protocol import Command, ParticipantView
 
 REATTACH_S = 20.0  # opening another study restarts the session under the same name
 LOOKS_EVERY_S = 0.25
+STALE_S = 2.0
 
 
 def _warn(text: str) -> None:
@@ -64,13 +66,19 @@ class SessionLink:
         self._name, self._ticket = session_name, ticket
         self._ticket_path = session_file(session_name, "window")
         self._client: SessionClient | None = None
-        self._looked_s, self._connected_s = -LOOKS_EVERY_S, time.monotonic()
+        self._view: ParticipantView | None = None
+        self._looked_s = -math.inf
+        self._connected_s = self._view_came_s = time.monotonic()
 
     def view(self) -> ParticipantView | None:
         if (now_s := time.monotonic()) - self._looked_s >= LOOKS_EVERY_S:
             self._looked_s = now_s
             self._look(now_s)
-        return self._client.view if self._client and self._client.is_connected else None
+        view = self._client.view if self._client and self._client.is_connected else None
+        if view is not self._view:
+            self._view, self._view_came_s = view, now_s
+        # A session sends many views a second. If it hangs, a dot that stood still would pass for a rating.
+        return view if now_s - self._view_came_s < STALE_S else None
 
     def send(self, command: Command) -> None:
         if self._client:

@@ -3,6 +3,7 @@
 import math
 import os
 import time
+from collections.abc import Callable
 from typing import Protocol
 
 from PySide6.QtCore import QPointF, QRect, QRectF, Qt, QTimer
@@ -63,7 +64,12 @@ class ParticipantWindow(QWidget):
         self.setWindowTitle("Affectscope rating")
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self._place(screen or self.screen())
-        QTimer(self, interval=TICK_MS, timerType=Qt.TimerType.PreciseTimer, timeout=self.tick).start()
+        self._every(TICK_MS, self.tick)
+
+    def _every(self, interval_ms: int, action: Callable[[], None]) -> None:
+        timer = QTimer(self, timerType=Qt.TimerType.PreciseTimer)
+        timer.timeout.connect(action)
+        timer.start(interval_ms)
 
     def _place(self, screen: QScreen) -> None:
         area = screen.geometry()
@@ -81,7 +87,7 @@ class ParticipantWindow(QWidget):
         margin = side // 16
         self.setGeometry(QRect(area.right() - side - margin, area.top() + margin, side, side))
         # A stimulus window that opens later starts out above it.
-        QTimer(self, interval=RAISES_EVERY_MS, timeout=self.raise_).start()
+        self._every(RAISES_EVERY_MS, self.raise_)
 
     def tick(self) -> None:
         self._view = view = self._link.view()

@@ -131,14 +131,6 @@ def test_a_still_stick_sends_a_sample_a_frame_and_a_moving_one_more(plug_in):
     assert (still, len(polled.of_kind(Chunk)) - still) == (21, 60)
 
 
-def test_a_new_file_gets_the_header_and_the_device_again(plug_in):
-    plug_in()
-    polled = Polled()
-    polled.step()
-    polled.source.start_over()
-    assert [type(message) for message in polled.step()] == [StreamHeader, LogEntry, Chunk]
-
-
 def test_the_mouse_counts_only_when_chosen_and_only_while_its_window_lives():
     unchosen, chosen = Polled(), Polled("mouse")
     assert chosen.step() == []

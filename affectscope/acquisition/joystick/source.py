@@ -60,10 +60,6 @@ class RatingSource:
             except AffectscopeError as error:
                 self._sdl_problem = str(error)
 
-    def start_over(self) -> None:
-        """For a new file: the header and the device's description are sent again."""
-        self.header = self._logged = None
-
     def rate(self, valence: float, arousal: float, now_s: float) -> None:
         """The position in the participant's window. It counts only where mouse or keyboard was chosen."""
         clipped = np.clip([valence, arousal], RATING_LOWEST, RATING_HIGHEST)
