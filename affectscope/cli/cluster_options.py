@@ -55,8 +55,13 @@ class Outputs(NamedTuple):
         if self.out.suffix.lower() == ".arff":
             write_arff(self.out, table, self.out.stem, self.overwrite)
         else:
-            cells = table.astype(object).where(table.notna(), None)
-            write_table(self.out, [cells.to_dict("list")], self.overwrite)
+            columns = {
+                str(name): column.to_numpy()
+                if column.dtype.kind == "f"
+                else column.astype(object).where(column.notna(), None).tolist()
+                for name, column in table.items()
+            }
+            write_table(self.out, [columns], self.overwrite)
         shared.warn(f"Wrote {len(table)} rows to {self.out}.")
 
     def save_page(self, page: "Page") -> None:

@@ -20,13 +20,14 @@ from affectscope.features.lim_curve import (
 )
 from affectscope.features.lim_peak import Rise, trough_to_peak
 from affectscope.features.stage import FeatureSettings
-from affectscope.stream.arrays import Floats
 
 FEWEST_SAMPLES = 16
 LONGEST_EPOCH_S = 60.0
 # The curve leaves its onset as the fourth power of time, and shows only this share of a rise time later.
 VISIBLE_AFTER_RISES = 0.3
 LARGEST_MISFIT = 0.25  # of the response's height
+SAME_PEAK_S = 1.0
+_MISFIT = "the curve does not follow the data"
 
 PARAMETERS = ("response_onset_s", "gain_us", "rise_time_s", "decay_time_s", "tail_us", "tonic_us")
 _OVERLAPS = [(f"overlap{n}_onset_s", f"overlap{n}_gain_us") for n in range(1, MOST_RESPONSES)]
@@ -112,31 +113,53 @@ def fit_scr(times_s: ArrayLike, conductance_us: ArrayLike, settings: ScrSettings
     if not np.isfinite(values).all():
         return ScrFit(Outcome.BAD_SIGNAL, "samples missing")
     rise = trough_to_peak(times, values, settings.latency_s, settings.threshold_us)
-    return _judge(fit_curve(times, values, settings.threshold_us), rise, times, settings)
+    return _judge(fit_curve(times, values, settings.threshold_us), rise, times[-1], settings)
 
 
-def _judge(fit: CurveFit | None, rise: Rise | None, times_s: Floats, settings: ScrSettings) -> ScrFit:
+def _judge(fit: CurveFit, rise: Rise | None, end_s: float, settings: ScrSettings) -> ScrFit:
+    position = _own_response(fit.curve, rise, end_s, settings)
+    if position is not None:
+        if not (problem := _problem(fit, position, end_s)):
+            return ScrFit(Outcome.FITTED, "", fit, position, rise)
+        # Where the conductance never rises, a term that cannot be pinned down is only a bend in the drift.
+        after_us = fit.curve.at(np.linspace(_start_s(fit.curve, fit.curve.responses[position]), end_s))
+        if rise or (after_us - np.minimum.accumulate(after_us)).max() >= settings.threshold_us:
+            return ScrFit(Outcome.FAILED, problem, fit, rise=rise)
+    if rise and fit.misfit_rms_us > LARGEST_MISFIT / 2 * rise.amplitude_us:
+        return ScrFit(Outcome.FAILED, _MISFIT, fit, rise=rise)
     earliest_s, latest_s = settings.latency_s
-    problem = "the curve finds no response where the conductance rises"
-    if fit:
-        lag_s = VISIBLE_AFTER_RISES * min(fit.curve.rise_time_s, fit.curve.time_to_peak_s)
-        for position, response in enumerate(fit.curve.responses):
-            if earliest_s <= response.onset_s + lag_s <= latest_s:
-                problem = _problem(fit, position, times_s[-1])
-                if not problem:
-                    return ScrFit(Outcome.FITTED, "", fit, position, rise)
-                break
-    if rise:
-        return ScrFit(Outcome.FAILED, problem, fit, rise=rise)
-    reason = f"no rise of {settings.threshold_us:g} µS starts between {earliest_s:g} and {latest_s:.3g} s"
-    return ScrFit(Outcome.NO_RESPONSE, reason, fit)
+    reason = f"no response of {settings.threshold_us:g} µS starts between {earliest_s:g} and {latest_s:.3g} s"
+    if any(_start_s(fit.curve, each) < earliest_s for each in fit.curve.responses):
+        reason = f"a response was already under way at {earliest_s:g} s"
+    return ScrFit(Outcome.NO_RESPONSE, reason, fit, rise=rise)
+
+
+def _start_s(curve: LimCurve, response: Response) -> float:
+    return response.onset_s + VISIBLE_AFTER_RISES * min(curve.rise_time_s, curve.time_to_peak_s)
+
+
+def _own_response(curve: LimCurve, rise: Rise | None, end_s: float, settings: ScrSettings) -> int | None:
+    """The first response that starts in time, or that peaks with a rise which does."""
+    earliest_s, latest_s = settings.latency_s
+    heights_us = {
+        position: curve.height_us(each, end_s)
+        for position, each in enumerate(curve.responses)
+        if earliest_s <= _start_s(curve, each) <= latest_s
+        or (rise and abs(each.onset_s + curve.time_to_peak_s - rise.peak_s) < SAME_PEAK_S)
+    }
+    for position, height_us in heights_us.items():
+        # A slight bend in the tail, well ahead of a clear rise, is not what the stimulus brought about.
+        is_ahead = rise and _start_s(curve, curve.responses[position]) < rise.trough_s - SAME_PEAK_S
+        if not (is_ahead and height_us < max(heights_us.values()) / 2):
+            return position
+    return None
 
 
 def _problem(fit: CurveFit, position: int, end_s: float) -> str:
     """Why this response's parameters cannot be reported; empty if they can."""
     curve, response = fit.curve, fit.curve.responses[position]
     if fit.misfit_rms_us > LARGEST_MISFIT * curve.height_us(response, end_s):
-        return "the curve does not follow the data"
+        return _MISFIT
     if math.isclose(curve.decay_time_s, DECAY_LIMITS_S[1]) or response.onset_s + curve.time_to_peak_s > end_s:
         return "the response does not decay within the epoch"
     if math.isclose(curve.rise_time_s, RISE_LIMITS_S[0]) or math.isclose(

@@ -21,8 +21,11 @@ CLOSEST_ONSETS_S = 0.7  # nearer than this, two terms describe one response of a
 # Twice the log likelihood ratio that one more response must gain; noise gains it about once in 1,000 epochs.
 EVIDENCE = 16.0
 FEWEST_INDEPENDENT_SAMPLES = 16.0
+# On a step's relative fall in the sum of squares: roughly to compare curves, and finely for the one chosen.
+ROUGH_TOLERANCE, FINE_TOLERANCE = 1e-4, 1e-9
 
 _SHAPES_S = np.array([(rise, decay) for rise in (0.6, 1.2, 2.4) for decay in (1.2, 3.0, 8.0)])
+_TAILS_S = np.array([(1.0, decay) for decay in np.geomspace(0.5, DECAY_LIMITS_S[1], 16)])
 _SEARCHED_SAMPLES, _SEARCHED_ONSETS = 50, 30
 
 
@@ -81,7 +84,7 @@ def refine_curve(times_s: Floats, values_us: Floats, start: LimCurve) -> CurveFi
     """Levenberg-Marquardt from `start`, with as many responses as that has."""
     point = [start.tonic_us, start.tail_us, math.log(start.rise_time_s), math.log(start.decay_time_s)]
     point += [number for onset_s, gain_us in start.responses for number in (math.log(gain_us), onset_s)]
-    return _describe(times_s, values_us, _minimise(times_s, values_us, np.array(point)))
+    return _describe(times_s, values_us, _minimise(times_s, values_us, np.array(point), FINE_TOLERANCE))
 
 
 def starting_curve(times_s: Floats, values_us: Floats) -> LimCurve | None:
@@ -90,10 +93,9 @@ def starting_curve(times_s: Floats, values_us: Floats) -> LimCurve | None:
     return _curve(starts[0]) if len(starts) else None
 
 
-def fit_curve(times_s: Floats, values_us: Floats, smallest_us: float) -> CurveFit | None:
-    """Fit as many responses of `smallest_us` or more as the samples give evidence of; None if none."""
-    best: _Solution | None = None
-    simpler_squares = _squares_without_response(times_s, values_us)
+def fit_curve(times_s: Floats, values_us: Floats, smallest_us: float) -> CurveFit:
+    """Fit as many responses of `smallest_us` or more as the samples give evidence of, which may be none."""
+    best = _minimise(times_s, values_us, _search(times_s, values_us, _TAILS_S, np.empty(0), 0)[0], 1e-2)
     latest: _Solution | None = None
     for count in range(1, MOST_RESPONSES + 1):
         if len(times_s) < 2 * (SHARED + 2 * count):
@@ -110,12 +112,12 @@ def fit_curve(times_s: Floats, values_us: Floats, smallest_us: float) -> CurveFi
         chosen = next(sound, None)
         latest = chosen or solutions[0]
         independent = _independent_samples(_linearised(times_s, values_us, latest.point)[0])
-        added = count - (len(best.point) - SHARED) // 2 if best else count
-        if chosen and simpler_squares > chosen.squares * math.exp(added * EVIDENCE / independent):
-            best, simpler_squares = chosen, chosen.squares
+        added = count - (len(best.point) - SHARED) // 2
+        if chosen and best.squares > chosen.squares * math.exp(added * EVIDENCE / independent):
+            best = chosen
         if best is latest and not _may_hide_response(times_s, values_us, latest):
             break
-    return _describe(times_s, values_us, best) if best else None
+    return _describe(times_s, values_us, _minimise(times_s, values_us, best.point, FINE_TOLERANCE))
 
 
 def _may_hide_response(times_s: Floats, values_us: Floats, solution: _Solution) -> bool:
@@ -123,7 +125,7 @@ def _may_hide_response(times_s: Floats, values_us: Floats, solution: _Solution) 
     residuals, _ = _linearised(times_s, values_us, solution.point)
     width = max(2, len(residuals) // 16)
     sums = residuals[: len(residuals) // width * width].reshape(-1, width).sum(axis=1)
-    return bool(sums @ sums / width > 1.2 * len(sums) * solution.squares / len(residuals))
+    return bool(sums @ sums / width > 1.3 * len(sums) * solution.squares / len(residuals))
 
 
 def _has_distinct_responses(solution: _Solution, end_s: float, smallest_us: float) -> bool:
@@ -146,7 +148,7 @@ def _thinned(times_s: Floats, values_us: Floats) -> tuple[Floats, Floats]:
 def _search(times_s: Floats, values_us: Floats, shapes_s: Floats, held_s: Floats, count: int) -> Floats:
     """Starting points with `count` responses, best first."""
     step_s = (times_s[-1] + 1.0) / _SEARCHED_ONSETS
-    onsets_s = np.concatenate([held_s, np.arange(_SEARCHED_ONSETS) * step_s - 1.5])
+    onsets_s = np.concatenate([held_s, np.arange(_SEARCHED_ONSETS if count else 0) * step_s - 1.5])
     starts = np.empty((len(shapes_s), SHARED + 2 * count))
     squares = search(*_thinned(times_s, values_us), shapes_s, onsets_s, len(held_s), starts)
     return starts[squares.argsort()[: np.isfinite(squares).sum()]]
@@ -163,11 +165,6 @@ def _extended_starts(times_s: Floats, values_us: Floats, point: Floats) -> Float
     return _search(times_s, values_us, shapes_s, onsets_s, len(onsets_s) + 1)[:2]
 
 
-def _squares_without_response(times_s: Floats, values_us: Floats) -> float:
-    start = _search(times_s, values_us, _SHAPES_S[:3], np.empty(0), 0)[0]
-    return _minimise(times_s, values_us, start).squares
-
-
 @functools.lru_cache(maxsize=64)
 def _limits(size: int, end_s: float) -> tuple[Floats, Floats]:
     shared = [(-math.inf, math.inf)] * 2 + [np.log(RISE_LIMITS_S), np.log(DECAY_LIMITS_S)]
@@ -176,9 +173,13 @@ def _limits(size: int, end_s: float) -> tuple[Floats, Floats]:
     return lowest, highest
 
 
-def _minimise(times_s: Floats, values_us: Floats, start: Floats) -> _Solution:
+def _minimise(
+    times_s: Floats, values_us: Floats, start: Floats, tolerance: float = ROUGH_TOLERANCE
+) -> _Solution:
     point = start.copy()
-    return _Solution(*minimise(times_s, values_us, point, *_limits(len(point), times_s[-1])), point)
+    return _Solution(
+        *minimise(times_s, values_us, point, *_limits(len(point), times_s[-1]), tolerance), point
+    )
 
 
 def _linearised(times_s: Floats, values_us: Floats, point: Floats) -> tuple[Floats, Floats]:
@@ -224,5 +225,5 @@ def _describe(times_s: Floats, values_us: Floats, solution: _Solution) -> CurveF
     rms_us = math.sqrt(squares / len(times_s))
     centred_us = values_us - values_us.sum() / len(values_us)
     r_squared = 1 - squares / (float(centred_us @ centred_us) + 1e-300)
-    misfit_us = rms_us * math.sqrt(_autocorrelation(residuals))
+    misfit_us = rms_us * math.sqrt(max(0.0, _autocorrelation(residuals) - 2 / math.sqrt(len(times_s))))
     return CurveFit(curve, errors, rms_us, misfit_us, r_squared, has_converged)

@@ -1,15 +1,17 @@
 """The classic trough-to-peak score of an epoch, which stands beside the fitted curve."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from affectscope.stream.arrays import Floats, kernel
+from affectscope.stream.arrays import Floats
 
 SMOOTHING_S = 0.1  # a Gaussian's standard deviation; it takes about 1% off a quick response
 NOISY_SMOOTHING_S = 0.25
-NOISE_MARGIN = 6.0  # smoothed noise alone seldom swings by this many standard deviations in an epoch
+FOOT_S = 0.5
+NOISE_MARGIN = 7.0  # smoothed noise alone seldom swings by this many standard deviations in an epoch
 
 
 class Rise(NamedTuple):
@@ -35,27 +37,32 @@ def trough_to_peak(
     )
     left_us = noise_us * math.sqrt(weights @ weights) / weights.sum()
     least_us = max(threshold_us, NOISE_MARGIN * left_us)
-    start, peak, amplitude_us = _first_rise(times_s, smooth_us, *map(float, latency_s), least_us, 2 * left_us)
-    return Rise(float(times_s[start]), float(times_s[peak]), amplitude_us) if amplitude_us else None
+    for trough, peak in _swings(smooth_us, least_us):
+        start = trough + _foot(smooth_us[trough : peak + 1], max(1, round(FOOT_S / period_s)), left_us)
+        amplitude_us = float(smooth_us[peak] - smooth_us[start])
+        if latency_s[0] <= times_s[start] <= latency_s[1] and amplitude_us >= least_us:
+            return Rise(float(times_s[start]), float(times_s[peak]), amplitude_us)
+    return None
 
 
-@kernel
-def _first_rise(
-    times_s: Floats, values_us: Floats, earliest_s: float, latest_s: float, least_us: float, noise_us: float
-) -> tuple[int, int, float]:
+def _foot(rise_us: Floats, span: int, noise_us: float) -> int:
+    """Where a rise gets going. Its lowest sample may lie anywhere on a level or drifting stretch before."""
+    if len(rise_us) <= span:
+        return 0
+    gains_us = rise_us[span:] - rise_us[:-span]
+    first = int((gains_us >= min(gains_us.max(), max(0.15 * gains_us.max(), 4 * noise_us))).argmax())
+    is_level = rise_us[first : first + span] <= rise_us[first] + 0.1 * gains_us[first]
+    return first + int(np.flatnonzero(is_level)[-1])
+
+
+def _swings(values_us: Floats, least_us: float) -> Iterator[tuple[int, int]]:
+    """The trough and peak of each rise of `least_us` or more. A fall of half that ends a rise."""
+    values = [*values_us.tolist(), -math.inf]
     trough = peak = 0
-    for sample in range(1, len(values_us) + 1):
-        has_ended = sample == len(values_us)
-        if not has_ended and values_us[sample] > values_us[peak]:
+    for sample, value in enumerate(values):
+        if value > values[peak]:
             peak = sample
-        elif has_ended or values_us[sample] <= max(values_us[trough], values_us[peak] - least_us / 2):
-            amplitude_us = values_us[peak] - values_us[trough]
-            if amplitude_us >= least_us:
-                # On a level stretch the lowest sample falls anywhere, so start where the rise leaves it.
-                start = peak
-                while values_us[start] > values_us[trough] + max(0.01 * amplitude_us, noise_us):
-                    start -= 1
-                if earliest_s <= times_s[start] <= latest_s:
-                    return start, peak, amplitude_us
+        elif value <= values[trough] or value <= values[peak] - least_us / 2:
+            if values[peak] - values[trough] >= least_us:
+                yield trough, peak
             trough = peak = sample
-    return 0, 0, 0.0

@@ -12,7 +12,6 @@ from affectscope.stream.arrays import Floats, kernel
 
 TONIC, TAIL, LOG_RISE, LOG_DECAY, SHARED = range(5)
 MOST_ITERATIONS = 300
-TOLERANCE = 1e-9  # on the relative fall of the sum of squares
 
 
 @kernel
@@ -74,7 +73,7 @@ def _solve(system: Floats) -> None:
 
 @kernel
 def minimise(
-    times_s: Floats, values_us: Floats, point: Floats, lowest: Floats, highest: Floats
+    times_s: Floats, values_us: Floats, point: Floats, lowest: Floats, highest: Floats, tolerance: float
 ) -> tuple[float, bool]:
     """Move `point` to the nearest minimum within the limits. Return its sum of squares, and success."""
     size = len(point)
@@ -102,7 +101,7 @@ def minimise(
         trial_squares = linearise(times_s, values_us, trial, residuals, jacobian)
         has_moved = trial_squares < squares
         if has_moved:
-            is_settled = squares - trial_squares < TOLERANCE * squares
+            is_settled = squares - trial_squares < tolerance * squares
             squares, damping = trial_squares, max(damping / 5, 1e-14)
             for row in range(size):
                 point[row] = trial[row]

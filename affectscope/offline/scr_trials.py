@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from affectscope.acquisition.map_rule import MapRule
 from affectscope.errors import AffectscopeError
-from affectscope.features.lim import Outcome, ScrFit, ScrSettings
+from affectscope.features.lim import SAME_PEAK_S, Outcome, ScrFit, ScrSettings
 from affectscope.offline.job import Job
 from affectscope.offline.scr_onsets import EventsTable, marker_trials, photosensor_channel, trigger_trials
 from affectscope.pipeline.epochs import Conductance, Epoch, fit_epoch, is_stimulus
@@ -14,7 +14,6 @@ from affectscope.stream.signals import TRIGGER
 from affectscope.stream.trials import Trial
 
 REJECTED = "rejected in review"
-SAME_PEAK_S = 1.0
 ADDED_THRESHOLD_US = 0.001  # where a reviewer has seen a response, the threshold does not overrule them
 
 

@@ -98,7 +98,7 @@ def _add_fits(page: Page, study: ScrStudy, summary: dict[str, Any]) -> None:
     if study.fits:
         page.paragraph(
             f"Each panel shows the {study.settings.epoch_s:g} s after a stimulus: the data in grey, a fitted "
-            "curve in blue, a failed one dashed. Ticks mark onsets, grey for an overlapping response. "
+            "response in blue, any other curve dashed. Ticks mark onsets, grey for an overlapping response. "
             "↕ is the panel's height in µS."
         )
     for number, first in enumerate(range(0, len(study.fits), PANELS_A_FIGURE)):

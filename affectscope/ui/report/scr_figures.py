@@ -37,7 +37,7 @@ def fit_panels(fits: Sequence[Fitted], epoch_s: float) -> Figure:
     axis.set_axis_off()
     strokes: list[tuple[Floats, str, float, str]] = []
     for position, each in enumerate(fits):
-        corner = np.array([position % PANELS_ACROSS + 0.05, -(position // PANELS_ACROSS) - 0.93])
+        corner = np.array([position % PANELS_ACROSS + 0.05, -(position // PANELS_ACROSS) - 0.9])
         strokes += _panel(axis, corner, each, epoch_s)
     points, colours, widths, styles = zip(*strokes, strict=True)
     axis.add_collection(LineCollection(points, colors=colours, linewidths=widths, linestyles=styles))
@@ -55,8 +55,8 @@ def _panel(axis: Axes, corner: Floats, each: Fitted, epoch_s: float) -> list[tup
         return corner + np.column_stack([0.9 * times / epoch_s, 0.03 + 0.56 * heights])
 
     frame = corner + np.array([[0, 0.6], [0, 0], [0.9, 0]])
-    strokes = [(frame, "#BBBBBB", 0.6, "-"), (placed(times_s, values_us), "#A8A8A8", 1.8, "-")]
-    if fit and outcome != Outcome.NO_RESPONSE:
+    strokes = [(frame, "#BBBBBB", 0.6, "-"), (placed(times_s, values_us), "#B4B4B4", 1.6, "-")]
+    if fit:
         style = "-" if outcome == Outcome.FITTED else "--"
         strokes.append((placed(times_s, fit.curve.at(times_s)), colour, 1.0, style))
         for at, response in enumerate(fit.curve.responses if outcome == Outcome.FITTED else ()):
@@ -66,6 +66,8 @@ def _panel(axis: Axes, corner: Floats, each: Fitted, epoch_s: float) -> list[tup
             )
     name = " · ".join(filter(None, (row.get("participant"), row["stimulus"])))
     status = f"{outcome}: {reason}" if outcome == Outcome.BAD_SIGNAL else outcome
+    if outcome in (Outcome.FAILED, Outcome.NO_RESPONSE) and not reason.startswith(outcome):
+        axis.text(corner[0], corner[1] - 0.07, reason.removeprefix("the "), fontsize=5.5, color=colour)
     if outcome == Outcome.FITTED:
         status = f"gain {row['gain_us']:.2f}, decay {row['decay_time_s']:.1f}"
     axis.text(corner[0], corner[1] + 0.76, name[:26], fontsize=8)
@@ -100,7 +102,7 @@ def _scatter_conditions(axis: Axes, regression: Regression, x: Floats, y: Floats
 
 
 def predicted_against_rated(regression: Regression) -> Figure:
-    figure = new_figure(10, 3.1)
+    figure = new_figure(10, 3.2)
     axes = iter(figure.subplots(1, 4, sharex=True, sharey=True))
     for column, rating in enumerate(RATINGS):
         for title, predicted in (("paper's protocol", regression.fitted), ("left out", regression.held_out)):
@@ -111,7 +113,7 @@ def predicted_against_rated(regression: Regression) -> Figure:
             axis.scatter(
                 withheld, withheld * 0 + RATING_NEUTRAL, s=16, marker="x", c="#777777", label="withheld"
             )
-            axis.set(title=f"{rating.capitalize()}, {title}", xlabel="Rated", aspect="equal")
+            axis.set(title=f"{rating.capitalize()}, {title}", xlabel="Rated")
     figure.axes[0].set_ylabel("Predicted")
     handles, names = figure.axes[0].get_legend_handles_labels()
     figure.legend(handles[-9:], names[-9:], loc="outside lower center", ncols=9)
