@@ -144,6 +144,8 @@ def _add_offset(
     for index in range(len(times_s)):
         since_s = min(max(times_s[index] - at_s, -DRIFT_HORIZON_S), DRIFT_HORIZON_S)
         time_s = times_s[index] + offset_s + drift * since_s
+        if not abs(time_s) < dejitter.LARGEST_STAMP_S:
+            time_s = last_s if last_s > -math.inf else 0.0
         if time_s < last_s + least_step_s:
             time_s = last_s + least_step_s
         times_s[index] = last_s = time_s

@@ -15,6 +15,8 @@ JITTER_MEMORY_S = 60.0
 EXACT_S = 1e-5  # stamps this close to the line were computed, so one missing sample shows
 LATE_S = 0.25  # a sender that stamps by hand can be this late and have lost nothing
 RESET_S = 1.0
+WILD_S = 600.0
+LARGEST_STAMP_S = 1e11
 UNKNOWN_RATE_GAP_S = 5.0
 SLIP_S, SLIP_LASTS_S = 0.02, 2.0
 RATE_TOLERANCE, RATE_KNOWN_AFTER_S = 0.15, 4.0
@@ -34,7 +36,9 @@ def new_line(rate_hz: float) -> State:
         covariance_s=0.0,
         jitter_s=0.0,  # fading peak of the stamps' distance from the line
         slip_count=0,  # how many stamps in a row lay clearly on one side of the line; signed
+        was_wild=0,
         slip_start_s=0.0,
+        suspected_period_s=0.0,  # seen at the last break, and not yet confirmed
         slip_step_s=0.0,  # the extra time between the two stamps where it began
     )
 
@@ -51,7 +55,11 @@ def dejitter(line: State, stamps_s: Floats, times_s: Floats) -> tuple[int, int]:
     prior_per_s = 4 / period_s if period_s else 0.0
     for index in range(len(stamps_s)):
         stamp_s = stamps_s[index]
-        if not math.isfinite(stamp_s):
+        # Some senders emit one junk sample, so a leap of the stamps counts only from its second sample.
+        is_wild = s.count > 0 and abs(stamp_s - s.last_stamp_s) > WILD_S
+        is_junk = not abs(stamp_s) < LARGEST_STAMP_S or (is_wild and not s.was_wild)
+        s.was_wild = is_wild
+        if is_junk:
             stamp_s = s.last_stamp_s + s.slope_s
         if s.count == 0:
             s.count, s.slip_count, s.first_stamp_s, s.last_stamp_s = 1, 0, stamp_s, stamp_s
@@ -79,13 +87,13 @@ def dejitter(line: State, stamps_s: Floats, times_s: Floats) -> tuple[int, int]:
             has_slipped = abs(s.slip_count) >= FEWEST_SAMPLES and stamp_s - s.slip_start_s > SLIP_LASTS_S
             is_slope_off = abs(s.slope_s - period_s) > RATE_TOLERANCE * period_s
             if has_slipped or (is_slope_off and span_s > RATE_KNOWN_AFTER_S):
-                # Lost samples leave a step; a sender that paces itself by sleeping drifts off the line.
-                reason = SLIPPED if s.slip_count > 0 and s.slip_step_s > slip_s else WANDERED
-                if abs(span_s / s.count - period_s) > RATE_TOLERANCE * period_s:
-                    s.period_s = s.slope_s = span_s / s.count
-                    s.jitter_s = min(s.jitter_s, s.period_s)
-                    reason = NEW_RATE
+                seen_period_s = span_s / s.count
+                if has_slipped and span_s > 2 * RATE_KNOWN_AFTER_S:
+                    seen_period_s = (stamp_s - s.slip_start_s) / (abs(s.slip_count) - 1)
+                reason = _judge_slip(line, seen_period_s, slip_s)
         if reason != UNBROKEN:
+            if reason in (JUMPED_AHEAD, JUMPED_BACK):
+                s.suspected_period_s = 0.0
             s.count = 0
             return index, reason
 
@@ -119,3 +127,18 @@ def _jump(
     if is_exact and whole_samples >= 1 and abs(missing_s - whole_samples * slope_s) < EXACT_S:
         return JUMPED_AHEAD
     return JUMPED_AHEAD if missing_s > max(LATE_S, 1.5 * period_s) + 2 * jitter_s else UNBROKEN
+
+
+@kernel
+def _judge_slip(line: State, seen_period_s: float, slip_s: float) -> int:
+    """A sender that catches up after a stall looks fast once; a new rate shows twice in a row."""
+    s = line[0]
+    is_rate_off = abs(seen_period_s - s.period_s) > RATE_TOLERANCE * s.period_s
+    is_confirmed = abs(seen_period_s - s.suspected_period_s) < RATE_TOLERANCE / 2 * seen_period_s
+    s.suspected_period_s = seen_period_s if is_rate_off else 0.0
+    if is_rate_off and (is_confirmed or s.period_s == 0):
+        s.period_s = s.slope_s = seen_period_s
+        s.jitter_s = min(s.jitter_s, seen_period_s)
+        return NEW_RATE
+    # Lost samples leave a step or a lower rate; a sender that paces itself by sleeping only drifts.
+    return SLIPPED if s.slip_count > 0 and (is_rate_off or s.slip_step_s > slip_s) else WANDERED

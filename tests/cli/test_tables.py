@@ -167,3 +167,9 @@ def test_help_and_predict_import_nothing_heavy(tmp_path):
     assert "numpy" not in modules
     modules, _ = imported("predict", write_csv(tmp_path / "eda.csv", ["eda"]), "--out", tmp_path / "out.csv")
     assert not modules & {"pylsl", "PySide6", "pandas", "sklearn", "scipy.signal", "neurokit2", "matplotlib"}
+
+
+def test_a_table_that_fills_its_last_batch_exactly_is_whole(table, tmp_path):
+    assert (
+        len(table("features", write_csv(tmp_path / "eda.csv", ["eda"], duration_s=500, rate_hz=20))) == 10_000
+    )

@@ -94,7 +94,7 @@ def test_a_wrong_or_missing_rate_is_measured(declared_hz, true_hz):
     assert runs[-1].rate_hz == pytest.approx(
         true_hz, rel=0.02 if abs(declared_hz / true_hz - 1) > 0.15 else 0.15
     )
-    assert len(gaps) <= 1
+    assert len(gaps) <= 2
     assert np.abs(times_s - stamps_s)[10 * true_hz :].max() < 0.02
 
 
@@ -132,3 +132,26 @@ def test_a_sender_that_changes_its_rate_is_followed():
     assert gaps[0].start_s <= 30.01
     assert gaps[0].end_s < 32.1
     assert np.abs(times_s - stamps_s)[-10_000:].max() < 0.001
+
+
+def test_catching_up_after_a_stall_is_no_new_rate():
+    true_s = np.arange(30_000) / 500
+    stamps_s = chunk_jittered(true_s, 10, 0.002)
+    for stall_s, length_s in [(5, 0.6), (9, 2.0), (14, 1.0), (18, 3.0), (30, 0.8)]:
+        stamps_s[(true_s > stall_s) & (true_s < stall_s + length_s)] = stall_s + length_s
+    times_s, _, runs = correct(stamps_s, 500)
+    assert {run.rate_hz for run in runs} == {500}
+    assert np.abs(times_s - true_s)[-10_000:].max() < 0.005
+
+
+@pytest.mark.parametrize("junk_s", [0.0, 9000.0, 3e17, np.inf])
+def test_one_junk_stamp_moves_nothing(junk_s):
+    true_s = 5000 + np.arange(1000) / 100
+    times_s, gaps, _ = correct(np.where(np.arange(1000) == 500, junk_s, true_s), 100)
+    np.testing.assert_allclose(times_s, true_s, atol=1e-6, rtol=0)
+    assert not gaps
+
+
+def test_a_marker_with_an_impossible_stamp_stands_with_the_one_before():
+    clock = StreamClock(StreamHeader(1, "markers", (Channel(),), 0, "string"))
+    assert clock.correct(np.array([5.0, np.nan, 3e17, 4.0]))[0].times_s.tolist() == [5, 5, 5, 4]
