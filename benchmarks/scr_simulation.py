@@ -3,11 +3,15 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import neurokit2 as nk
 import numpy as np
+from scipy.signal import find_peaks
 from scipy.stats import exponnorm
 
+from affectscope.acquisition.simulator import Simulator
 from affectscope.features.lim_curve import LimCurve, Response
 from affectscope.stream.arrays import Floats
+from affectscope.stream.signals import PHYSIOLOGY
 
 SMALLEST_US, LARGEST_US = 0.05, 1.5
 SHORTEST_INTERVAL_S = 1.5
@@ -26,6 +30,10 @@ class KnownEda(NamedTuple):
 def bateman(random: np.random.Generator) -> Curve:
     rise_s, decay_s = random.uniform(0.5, 1.0), random.uniform(2.0, 6.0)
     return lambda since_s: np.exp(-since_s / decay_s) - np.exp(-since_s / rise_s)
+
+
+def slow(random: np.random.Generator) -> Curve:
+    return lambda since_s: np.exp(-since_s / 8.0) - np.exp(-since_s / 1.3)
 
 
 def lim(random: np.random.Generator) -> Curve:
@@ -69,3 +77,24 @@ def simulate_eda(
         onset_s += SHORTEST_INTERVAL_S + random.exponential(mean_wait_s)
     values_us += random.normal(0, noise_us, len(times_s))
     return KnownEda(rate_hz, values_us, np.array(peaks_s), np.array(amplitudes_us))
+
+
+def from_neurokit(seed: int, rate_hz: float, duration_s: int = 200) -> KnownEda:
+    """NeuroKit2's responses are all 1 µS, and rise in a quarter of a second."""
+    clean, noisy = (
+        nk.eda_simulate(duration_s, None, int(rate_hz), noise, duration_s // 10, random_state=seed)
+        for noise in (0.0, 0.01)
+    )
+    peaks = find_peaks(clean, prominence=0.5)[0]
+    # Its level starts at 1 µS, and would drift below zero.
+    return KnownEda(rate_hz, noisy + 4.0, peaks / rate_hz, np.ones(len(peaks)))
+
+
+def from_simulator(seed: int, rate_hz: float, duration_s: float = 300.0) -> KnownEda:
+    simulator = Simulator(seed, rate_hz=rate_hz)
+    amplifier = simulator.headers[0]
+    values = next(chunk.values for chunk in simulator.advance(duration_s) if chunk.stream_id == amplifier.id)
+    true = np.array(
+        [(scr.peak_s, scr.amplitude_us) for scr in simulator.truth.scrs if scr.peak_s < duration_s]
+    )
+    return KnownEda(rate_hz, values[:, list(PHYSIOLOGY).index("eda")].astype(float), *true.T)

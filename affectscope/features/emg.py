@@ -196,7 +196,9 @@ def _read_frame(state: State, recent: Floats, baselines: Floats, may_be_raw: boo
     if may_be_raw:
         change = mean - recent[(now - CHANGE_FRAMES) % length, AS_ENVELOPE]
         _weigh(state, mean, change, rms, count, crosses_zero)
-        if s.is_raw and abs(change) > 4 * rms and not s.fault_frames:
+        for frame in range(length):
+            power = max(power, recent[frame, AS_RAW])
+        if s.is_raw and abs(change) > 4 * math.sqrt(power) and not s.fault_frames:
             s.fault, s.fault_frames = SOME_MOVEMENT, DOUBT_FRAMES
         if s.frames < FIRST_FRAMES:
             return math.nan
@@ -247,7 +249,9 @@ def _add_to_quartile(kept: Floats, count: int, value: float) -> float:
 @kernel
 def _follow_burst(state: State, level_db: float, now_s: float, found: Floats) -> None:
     s = state[0]
-    if level_db > BURST_ENDS_DB:
+    # A strong burst is over once it is back among weak ones, though the muscle may not be at rest yet.
+    ends_db = BURST_ENDS_DB if math.isnan(s.onset_s) else min(max(BURST_ENDS_DB, s.peak_db / 4), BURST_DB)
+    if level_db > ends_db:
         if math.isnan(s.onset_s):
             s.onset_s, s.peak_db = now_s - FRAME_S, level_db - 1
         if level_db > s.peak_db:

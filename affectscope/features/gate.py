@@ -136,11 +136,11 @@ def _check(
                 _summarise(state, window, mains, history[s.window_count % SPAN])
                 s.window_count += 1
                 s.bottom, s.top = _extremes(history[: min(s.window_count, SPAN)])
+                s.verdict = _judge(state, history)
                 if s.jump:
                     _learn_level(state, history, power / filled)
                 elif s.window_count % SPAN == 0:
                     _learn_wave(state, history)
-                s.verdict = _judge(state, history)
                 filled, power = 0, 0.0
         quality = s.verdict
         if fault != GOOD or s.fault != GOOD:

@@ -22,13 +22,14 @@ WANTED_NOISE_US_PER_S, LEAST_NOISE_US_PER_S = 0.004, 0.0015
 NOISE_MEMORY_S = 25.0
 # Interference that sampling has folded down wanders in frequency, and near 0.5 Hz looks like responses.
 # It is heard on its way there, as ripple, and remembered for long.
-RIPPLE_MEMORY_S, RIPPLE_HELD_S, LEAST_RIPPLES = 3.0, 330.0, 3.4
+RIPPLE_MEMORY_S, RIPPLE_HELD_S, LEAST_RIPPLES = 3.0, 330.0, 3.1
 
-START, TURN = 3.9, 2.3  # the driver's rise that starts a hump, and its turn between two, in its own noise
+# In the driver's noise: the rise that starts a hump, the turn between two, and the fall of a response's slope.
+START, TURN, FALL = 3.7, 2.4, 3.0
 SMALLEST_TURN = 0.03  # of the hump's height
-END = 0.18  # the share of its steepest rise at which a response is as good as at its peak
+END = 0.22  # the share of its steepest rise at which a response is as good as at its peak
 LONGEST_RISE_S, LONGEST_RECOVERY_S = 12.0, 60.0
-RISING_TREND_S, FALLING_TREND_S, HUMP_FADES_S = 1.6, 0.25, 0.9  # how long each goes on, unseen
+RISING_TREND_S, FALLING_TREND_S = 1.8, 0.25  # how long the driver's trend is taken to go on under a hump
 
 LEVEL, SMOOTH, SLOPE, DRIVER, ALONE = range(5)
 PEAK_S, DETECTED_S, ONSET_S, AMPLITUDE_US, HALF_RECOVERY_S = range(5)
@@ -52,6 +53,8 @@ class ScrDetector:
             ripple_us=0.0,
             ripple_count=0,
             held_ripple_us=0.0,
+            resolution_us=math.inf,  # the smallest step between two samples
+            last_us=math.nan,
             half_window_s=0.0,
             driver_noise=0.0,
             # The tick being filled.
@@ -64,7 +67,7 @@ class ScrDetector:
             floor=0.0,  # the driver's lower envelope
             foot=0,  # the tick at which the driver last touched it
             last_top=0,  # of the last response
-            last_end=0,
+            last_turn=0,
             # Within a hump.
             is_in_hump=0,
             base=0.0,  # the driver at the foot, and its change per second
@@ -86,7 +89,7 @@ class ScrDetector:
 
     def restart(self) -> None:
         """Drop the response under way. What is known of the noise stays."""
-        for name in ("filled", "plain_sum", "ramp_sum", "ticks", "is_in_hump", "last_end"):
+        for name in ("filled", "plain_sum", "ramp_sum", "ticks", "is_in_hump", "last_turn"):
             self._state[name] = 0
         self._state["carried_sum"] = self._state["recovering_s"] = math.nan
 
@@ -111,16 +114,20 @@ def _detect(
     s = state[0]
     s.found = 0
     filled, plain, ramp = s.filled, s.plain_sum, s.ramp_sum
+    last, resolution = s.last_us, s.resolution_us
     for index in range(len(values)):
         plain += values[index]
         ramp += filled * values[index]
         filled += 1
+        step = abs(values[index] - last)
+        last, resolution = values[index], step if 0 < step < resolution else resolution
         if filled < s.per_tick:
             continue
         # A triangle over two ticks keeps mains from folding down to where responses are.
         if not math.isnan(s.carried_sum):
             ticks[s.ticks % KEPT, LEVEL] = (s.carried_sum + filled * plain - ramp) / (filled * filled)
             s.ticks += 1
+            s.resolution_us = resolution
             _listen(state, ticks)
             if s.ticks > 2 * s.reach:
                 _deconvolve(state, ticks, weights)
@@ -128,6 +135,7 @@ def _detect(
         s.carried_sum = ramp
         filled, plain, ramp = 0, 0.0, 0.0
     s.filled, s.plain_sum, s.ramp_sum = filled, plain, ramp
+    s.last_us, s.resolution_us = last, resolution
     return s.found
 
 
@@ -154,13 +162,20 @@ def _listen(state: State, ticks: Floats) -> None:
     if s.ticks >= 4 * group:
         noise_us = _roughness(ticks, newest, group)
         s.noise_count += 1
-        if s.noise_count * s.tick_s > 2.0:
-            noise_us = min(noise_us, 3 * s.noise_us + 1e-3)
-        s.noise_us += (noise_us - s.noise_us) * max(1 / s.noise_count, s.tick_s / NOISE_MEMORY_S)
+        weight = max(1 / s.noise_count, s.tick_s / NOISE_MEMORY_S)
+        if s.noise_count * s.tick_s > 3.0:
+            s.noise_us += (min(noise_us, 3 * s.noise_us + 1e-3) - s.noise_us) * weight
+        else:
+            # With nothing yet to clip against, a geometric mean keeps an early response out.
+            s.noise_us = s.noise_us ** (1 - weight) * (1.5 * noise_us + 1e-4) ** weight
 
     tick, group = newest - s.reach, max(1, round(0.3 / s.tick_s))
-    if tick >= 4 * group and not s.is_in_hump and tick - s.last_end > 4 * group:
-        ripple_us = min(_roughness(ticks, tick, group), 3.6 * max(s.ripple_us, s.noise_us))
+    # Where the slope turns sharply, a response would pass for ripple.
+    bend = ticks[(tick - 1) % KEPT, SLOPE] - ticks[(tick - 1 - group) % KEPT, SLOPE]
+    if abs(bend) > max(0.06, 10.0 * s.driver_noise):
+        s.last_turn = tick
+    if tick - max(s.last_turn, s.reach) > 5 * group:
+        ripple_us = min(_roughness(ticks, tick, group), 4.5 * max(s.ripple_us, s.noise_us))
         s.ripple_count += 1
         s.ripple_us += (ripple_us - s.ripple_us) * max(1 / s.ripple_count, s.tick_s / RIPPLE_MEMORY_S)
     is_known = s.ripple_count * s.tick_s > 5.0
@@ -207,7 +222,7 @@ def _deconvolve(state: State, ticks: Floats, weights: Floats) -> None:
         driver += even * (after + before) + odd * (after - before)
         gain += (2 if step else 4) * (even * even + odd * odd)
     ticks[tick % KEPT, SMOOTH], ticks[tick % KEPT, SLOPE], ticks[tick % KEPT, DRIVER] = smooth, slope, driver
-    s.driver_noise = max(s.noise_us * math.sqrt(gain), LEAST_NOISE_US_PER_S)
+    s.driver_noise = max(max(s.noise_us, 0.65 * s.held_ripple_us) * math.sqrt(gain), LEAST_NOISE_US_PER_S)
 
 
 @kernel
@@ -226,7 +241,7 @@ def _follow(state: State, ticks: Floats, now_s: float, found: Floats) -> None:
         s.floor, s.last_top = driver, tick
     if not s.is_in_hump:
         # Noise, and a recovery that is quicker than assumed, lift the driver slowly with no response.
-        s.floor += s.tick_s * (0.16 * max(-slope, 0.0) + 1.4 * s.driver_noise)
+        s.floor += s.tick_s * (0.25 * max(-slope, 0.0) + 1.4 * s.driver_noise)
         if driver <= s.floor:
             s.floor, s.foot = driver, tick
         elif driver > s.floor + START * s.driver_noise:
@@ -256,12 +271,24 @@ def _follow(state: State, ticks: Floats, now_s: float, found: Floats) -> None:
         s.dip = tick
     if slope > steepest:
         s.steepest = tick
-    has_peaked = rise_us < END * s.largest_rise_us and excess < height / 2
+    end = END if _time_to_peak_s(state, ticks, tick, rise_us) < 0.6 else END / 3
+    has_peaked = rise_us < end * s.largest_rise_us
     # A response that hardly recovers leaves the driver high, and ends only in the slope.
-    has_levelled = slope < END * steepest and steepest > turn and slope < 0.36 * steepest + 0.64 * foot_slope
+    has_levelled = slope < end * steepest and steepest > turn and slope < 0.36 * steepest + 0.64 * foot_slope
     if has_peaked or has_levelled or (tick - s.foot) * s.tick_s > LONGEST_RISE_S:
         _report(state, ticks, tick, now_s, found)
         s.is_in_hump, s.floor, s.foot = 0, driver, tick
+
+
+@kernel
+def _time_to_peak_s(state: State, ticks: Floats, tick: int, rise_us: float) -> float:
+    """How long a response still rises, if it goes on slowing down nearly as it has."""
+    s = state[0]
+    back = max(1, round(0.3 / s.tick_s))
+    slowing = (ticks[(tick - back) % KEPT, SLOPE] - ticks[tick % KEPT, SLOPE]) / back
+    left_s = 1.4 * max(rise_us, 0.0) / max(slowing, 1e-9)
+    # One that has stopped slowing down is over, and only a background that is too low makes it rise.
+    return left_s if left_s < 2.0 else 0.3
 
 
 @kernel
@@ -324,38 +351,41 @@ def _report(state: State, ticks: Floats, last: int, now_s: float, found: Floats)
         slope = ticks[tick % KEPT, SLOPE]
         steepest, flattest = max(steepest, slope), slope if slope > steepest else min(flattest, slope)
     # A recovery that flattens out, or a drift that sets in, raises the slope and leaves it there.
-    if steepest - flattest <= 0.18 * (steepest - foot_slope):
+    if steepest - flattest <= max(0.18 * (steepest - foot_slope), FALL * s.driver_noise):
         return False
     if s.foot == s.reach and foot_slope > 0.3 * steepest:
         return False  # it began before the signal did
 
     _convolve_hump(state, ticks, last)
-    excess = ticks[last % KEPT, DRIVER] - _background(state, last)
-    for tick in range(last + 1, s.ticks):
-        excess *= math.exp(-s.tick_s / HUMP_FADES_S)
-        _convolve(state, ticks, tick, excess)
     peak = s.top
-    while peak + 1 < s.ticks and ticks[(peak + 1) % KEPT, ALONE] > ticks[peak % KEPT, ALONE]:
+    while peak < last and ticks[(peak + 1) % KEPT, ALONE] > ticks[peak % KEPT, ALONE]:
         peak += 1
-    alone_us = ticks[peak % KEPT, ALONE]
+    rise_us = ticks[peak % KEPT, ALONE] - ticks[(peak - 1) % KEPT, ALONE] if peak == last else 0.0
+    left_s = min(_time_to_peak_s(state, ticks, last, rise_us), 1.0)
+    left_us = 0.4 * rise_us * left_s / s.tick_s
+    alone_us, peak_us = ticks[peak % KEPT, ALONE] + left_us, ticks[peak % KEPT, SMOOTH] + left_us
     onset = s.top - 1
     while onset > s.foot and ticks[onset % KEPT, ALONE] > 0.03 * alone_us:
         onset -= 1
 
     # A wrong background must not make much of little: the slope bounds the amplitude, as does the
     # fastest that skin recovers, which rules out the return from a loss of contact.
-    seen = min(peak, last)
-    peak_us = ticks[seen % KEPT, SMOOTH] + alone_us - ticks[seen % KEPT, ALONE]
+    valley = flattest - min(max(flattest, 0.0), steepest - flattest)
     risen_us = 0.0
     for tick in range(s.foot, last + 1):
-        risen_us += s.tick_s * max(0.0, ticks[tick % KEPT, SLOPE] - min(flattest, 0.0))
+        risen_us += s.tick_s * (ticks[tick % KEPT, SLOPE] - valley)
+        risen_us = max(risen_us, 0.0)
     amplitude_us = min(alone_us, 3.0 * risen_us, peak_us - ticks[onset % KEPT, SMOOTH] + 0.15 * peak_us)
-    if amplitude_us <= LEAST_RIPPLES * s.held_ripple_us * (s.tick_s * TICK_RATE_HZ) ** 0.25:
+    least_us = LEAST_RIPPLES * s.held_ripple_us * (s.tick_s * TICK_RATE_HZ) ** 0.25
+    if min(amplitude_us, 2 * risen_us) <= max(least_us, 2 * s.resolution_us):
         return False
-    s.last_top, s.last_end = s.top, s.ticks - 1 - s.reach
+    s.last_top = s.top
     if amplitude_us >= s.threshold_us:
         first_tick_s = now_s - s.tick_delay_s - (s.ticks - 1) * s.tick_s
-        s.recovering_s, s.half_us = min(first_tick_s + peak * s.tick_s, now_s), peak_us - amplitude_us / 2
+        s.recovering_s, s.half_us = (
+            min(first_tick_s + peak * s.tick_s + left_s, now_s),
+            peak_us - amplitude_us / 2,
+        )
         row = found[s.found]
         row[PEAK_S], row[DETECTED_S], row[ONSET_S] = s.recovering_s, now_s, first_tick_s + onset * s.tick_s
         row[AMPLITUDE_US], row[HALF_RECOVERY_S] = amplitude_us, math.nan
