@@ -72,8 +72,8 @@ class Rows:
         positions = np.array([*map(courses.position, self.stimuli), -1])
         return Moments(positions[self.stimulus_positions], self.elapsed_s)
 
-    def columns(self, names: Sequence[str]) -> Floats:
-        return self.values.take([self.positions[name] for name in names], axis=1).astype(np.float64)
+    def columns(self, names: Sequence[str]) -> np.ndarray:
+        return self.values.take([self.positions[name] for name in names], axis=1)
 
     def take(self, chosen: np.ndarray) -> "Rows":
         arrays = {field.name: getattr(self, field.name)[chosen] for field in fields(self)[2:]}

@@ -11,6 +11,7 @@ from affectscope.models.fitting import (
     fit_regression,
     prediction_inputs,
     row_weights,
+    rows_for,
     spread_rows,
     training_inputs,
 )
@@ -78,7 +79,7 @@ def explain(fold_rises: Sequence[Rises | None], model: Model, recipe: Recipe, ro
             name: np.mean(rises, axis=0).round(5).tolist() for name, rises in collected.items()
         }
     if all(isinstance(term, Linear) for term in model.variants[0].regression.terms):
-        explanation |= _coefficient_table(recipe, rows)
+        explanation |= _coefficient_table(recipe, rows_for(recipe, rows))
     return explanation
 
 
@@ -94,7 +95,7 @@ def _coefficients(regression: Regression, reference: int | None) -> Floats:
 
 def _coefficient_table(recipe: Recipe, rows: Rows) -> dict[str, Any]:
     features, use, courses = recipe.features(recipe.signal_sets[0]), recipe.stimulus_use, fit_courses(rows)
-    inputs, weights = training_inputs(rows, features, use, courses), row_weights(rows, recipe)
+    inputs, weights = training_inputs(rows, features, use, courses), row_weights(rows)
     reference = len(features) if use == "intercept" else None
     is_usable = np.isfinite(inputs).all(axis=1)
     regression = fit_regression(inputs, rows.rated, weights, recipe, use)

@@ -14,7 +14,7 @@ _FRAMES_A_BIT = int(FRAME_RATE_HZ)
 _PHASES = range(0, _FRAMES_A_BIT, 4)
 _LONGEST_FRAMES = int(24 * 3600 * FRAME_RATE_HZ)
 # A match agrees in this share of its weight beyond chance, and by this many standard errors.
-_LEAST_AGREEMENT = 0.5
+_LEAST_AGREEMENT = 0.3
 _LEAST_Z = 6.0
 
 

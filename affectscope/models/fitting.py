@@ -35,12 +35,18 @@ class TooFewRowsError(AffectscopeError):
 
 def fit_model(rows: Rows, recipe: Recipe) -> Model:
     """Everything in the model, its interval too, comes from these rows alone."""
+    rows = rows_for(recipe, rows)
     uses = [recipe.stimulus_use, ""] if recipe.stimulus_use else [""]
     courses = fit_courses(rows)
     variants = tuple(
         _fit_variant(rows, recipe, signals, use, courses) for use in uses for signals in recipe.signal_sets
     )
     return Model(variants, courses, rows.rated[rows.is_stimulus].mean(axis=0))
+
+
+def rows_for(recipe: Recipe, rows: Rows) -> Rows:
+    """The published baseline is fitted without rest."""
+    return rows.take(rows.is_stimulus) if recipe.is_baseline else rows
 
 
 def training_range(rows: Rows, column: str) -> tuple[float, float]:
@@ -52,19 +58,19 @@ def training_range(rows: Rows, column: str) -> tuple[float, float]:
 def training_inputs(rows: Rows, features: Sequence[str], stimulus_use: str, courses: Courses) -> Floats:
     """No row is shown a course that holds its own person's ratings, as no new person will be."""
     if stimulus_use == "course":
-        return np.hstack([rows.columns(features), others_courses(rows)])
+        return np.hstack([rows.columns(features), others_courses(rows)], dtype=rows.values.dtype)
     return prediction_inputs(rows, features, stimulus_use, courses)
 
 
 def prediction_inputs(rows: Rows, features: Sequence[str], stimulus_use: str, courses: Courses) -> Floats:
     if not stimulus_use:
         return rows.columns(features)
-    return np.hstack([rows.columns(features), courses.inputs(stimulus_use, rows.moments(courses))])
+    of_stimulus = courses.inputs(stimulus_use, rows.moments(courses))
+    return np.hstack([rows.columns(features), of_stimulus], dtype=rows.values.dtype)
 
 
-def row_weights(rows: Rows, recipe: Recipe) -> Floats:
-    """The published baseline weighs all rows alike."""
-    return np.where(rows.is_rest & (not recipe.is_baseline), REST_WEIGHT, 1.0)
+def row_weights(rows: Rows) -> Floats:
+    return np.where(rows.is_rest, REST_WEIGHT, 1.0)
 
 
 def spread_rows(is_usable: np.ndarray, most: int) -> np.ndarray:
@@ -82,8 +88,8 @@ def fit_regression(
     The regressor learns how a rating departs from neutral, or from the stimulus's course, which is then
     the last two inputs. The model takes `share` of that departure.
     """
-    chosen = spread_rows(np.isfinite(inputs).all(axis=1), len(inputs) if recipe.is_baseline else MOST_ROWS)
-    inputs, rated, weights = inputs[chosen], rated[chosen], weights[chosen]
+    chosen = spread_rows(np.isfinite(inputs).all(axis=1), MOST_ROWS)
+    inputs, rated, weights = inputs[chosen].astype(np.float64), rated[chosen], weights[chosen]
     centre, spread = inputs.mean(axis=0), inputs.std(axis=0)
     scale = np.where(spread > 1e-9 * np.abs(centre) + 1e-12, spread, 1.0)
     departures = rated - (inputs[:, -2:] if stimulus_use == "course" else RATING_NEUTRAL)
@@ -116,19 +122,19 @@ def _fit_variant(rows: Rows, recipe: Recipe, signals: Signals, use: str, courses
             "`affectscope features` shows the signals' quality. Add recordings, or choose other --signals."
         )
     limits = tuple(
-        Limit(signal, column, *allowed_range(signal, column, *training_range(rows.take(is_usable), column)))
+        Limit(signal, column, *allowed_range(signal, column, *training_range(rows, column)))
         for signal in signals
         for column in recipe.levels(signal)
     )
     predicted, course, rated = _held_out(rows, recipe, features, use)
     share = _WHOLE
     if use == "course" and recipe.regressor == "default" and len(rated):
-        # Other people's ratings are hard to beat, so physiology counts only as far as it helped on new people.
+        # Other people's ratings are hard to beat, so physiology counts as far as it helped on new people.
         departures = predicted - course
         share = (departures * (rated - course)).sum(axis=0) / ((departures**2).sum(axis=0) + 1e-9)
         share = np.clip(share, 0.0, 1.0)
         predicted = course + share * departures
-    regression = fit_regression(inputs, rows.rated, row_weights(rows, recipe), recipe, use, share)
+    regression = fit_regression(inputs, rows.rated, row_weights(rows), recipe, use, share)
     if not len(rated):
         # With too few rows to leave any out, the errors of the fit itself are all there is.
         predicted, rated = regression(inputs[is_usable]), rows.rated[is_usable]
@@ -145,7 +151,7 @@ def _held_out(rows: Rows, recipe: Recipe, features: Sequence[str], use: str) -> 
         courses = fit_courses(inside)
         inputs = training_inputs(inside, features, use, courses)
         if np.isfinite(inputs).all(axis=1).sum() >= FEWEST_ROWS / 2:
-            regression = fit_regression(inputs, inside.rated, row_weights(inside, recipe), recipe, use)
+            regression = fit_regression(inputs, inside.rated, row_weights(inside), recipe, use)
             asked = prediction_inputs(outside, features, use, courses)
             chosen = spread_rows(np.isfinite(asked).all(axis=1), MOST_ROWS)
             course = asked[chosen, -2:] if use == "course" else np.full((len(chosen), 2), RATING_NEUTRAL)

@@ -1,0 +1,25 @@
+import pytest
+
+from affectscope.models.recipe import Recipe
+from affectscope.offline.training import train_model
+from affectscope.offline.training_data import TrainingData
+from tests.rated_study import write_study
+
+
+@pytest.fixture(scope="package", autouse=True)
+def own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AFFECTSCOPE_HOME", str(tmp_path_factory.mktemp("home")))
+        yield
+
+
+@pytest.fixture(scope="package")
+def manifest(tmp_path_factory):
+    return write_study(tmp_path_factory.mktemp("study"))
+
+
+@pytest.fixture(scope="package")
+def study_model(manifest, own_cache):
+    """Knows the stimuli, and falls back from EDA and temperature to EDA alone."""
+    recipe = Recipe(signals=("eda", "skt"), fallbacks=(("eda",),), known_stimulus=True)
+    return train_model(TrainingData.open([], manifest), recipe)
