@@ -23,7 +23,7 @@ def run_monitor(
     # The session starts up in its own process while this one loads the window.
     starting = None if file or running else StartingSession(options)
 
-    from affectscope.ui.monitor.lifetime import run_until_closed
+    from affectscope.ui.monitor.lifetime import run_until_closed, wait_for_demo
     from affectscope.ui.monitor.window import MonitorWindow
 
     window = MonitorWindow(options, file_options)
@@ -33,4 +33,6 @@ def run_monitor(
         window.attach(running, was_running=True)
     elif starting:
         window.attach(starting.attach())
+    if options.is_demo:
+        wait_for_demo(window)
     run_until_closed(app, window, duration_s)

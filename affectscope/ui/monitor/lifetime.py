@@ -3,11 +3,29 @@
 import gc
 import signal
 import sys
+import time
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
 from affectscope.ui.monitor.window import MonitorWindow
+
+USUAL_START_S, LONGEST_START_S = 5.0, 180.0
+
+
+def wait_for_demo(window: MonitorWindow) -> None:
+    """The demo opens on moving signals, even the first time, when its stages have to be compiled."""
+    link, began_s, has_told = window.link, time.monotonic(), False
+    while link.client and not window.run_page.data.is_flowing:
+        waited_s = time.monotonic() - began_s
+        if waited_s > USUAL_START_S:
+            if waited_s > LONGEST_START_S or not (link.status and link.status.streams):
+                return
+            if not has_told:
+                print("Preparing. The first run on a computer takes up to a minute.", file=sys.stderr)
+                has_told = True
+        time.sleep(0.03)
+        link.poll()
 
 
 def run_until_closed(app: QApplication, window: MonitorWindow, duration_s: float | None) -> None:

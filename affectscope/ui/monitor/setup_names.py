@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from PySide6.QtCore import QRegularExpression, Qt
 from PySide6.QtGui import QRegularExpressionValidator
@@ -39,8 +40,9 @@ class NamesCard(Card):
         self.column.addLayout(where)
 
     def show_status(self, status: Status) -> None:
-        self.path.say(str(status.recording.next_path or ""))
-        self.entries["participant"].setEnabled(not status.recording.is_recording)
+        recording = status.recording
+        self.path.say(str((recording.path if recording.is_recording else recording.next_path) or ""))
+        self.entries["participant"].setEnabled(not recording.is_recording)
         for field, entry in self.entries.items():
             value = getattr(status.names, field)
             text = "" if value is None else str(value)
@@ -53,7 +55,7 @@ class NamesCard(Card):
         if typed and self._link.status:
             for entry in self.entries.values():
                 entry.setModified(False)
-            shown = {field: entry.text().strip() for field, entry in self.entries.items()}
+            shown: dict[str, Any] = {field: entry.text().strip() for field, entry in self.entries.items()}
             run = shown.pop("run")
             self._link.ask(SetNames(replace(self._link.status.names, **shown, run=int(run) if run else None)))
 

@@ -73,12 +73,12 @@ class Checklist(Card):
                 label.setVisible(position < len(texts))
 
 
-def _scrolling_column(cards: Sequence[Card], stretched: Card) -> QScrollArea:
+def _scrolling_column(cards: Sequence[Card], stretches: Sequence[int]) -> QScrollArea:
     area, content = QScrollArea(widgetResizable=True), QWidget()
     column = QVBoxLayout(content)
     column.setContentsMargins(0, 0, 0, 0)
-    for card in cards:
-        column.addWidget(card, card is stretched)
+    for card, stretch in zip(cards, stretches, strict=True):
+        column.addWidget(card, stretch)
     area.setWidget(content)
     return area
 
@@ -98,9 +98,9 @@ class SetupPage(QWidget):
         self.rating = RatingCard(link, notices, participant_menu)
         self.study, self.checklist = StudyCard(link, notices), Checklist()
         self._columns = (
-            _scrolling_column((self.streams, self.signals), self.streams),
+            _scrolling_column((self.streams, self.signals), (1, 2)),
             _scrolling_column(
-                (self.names, self.checklist, self.rating, self.model, self.study), self.checklist
+                (self.names, self.checklist, self.rating, self.model, self.study), (0, 1, 0, 0, 0)
             ),
         )
         both = QHBoxLayout(self)

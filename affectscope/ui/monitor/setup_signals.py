@@ -76,6 +76,7 @@ class SignalRow:
         self.channel.setAccessibleName(f"{SIGNALS[signal].title} channel")
         self.unit.setAccessibleName(f"{SIGNALS[signal].title} unit")
         self.finding.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.preview.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         self.channel.activated.connect(lambda: self._map(""))
         self.unit.activated.connect(lambda: self._map(self.unit.value))
         self._wanted: tuple[int, int] | None = None
@@ -132,9 +133,10 @@ class SignalsCard(Card):
             cells = (Label(SIGNALS[signal].title), row.channel, row.unit, row.preview, row.finding)
             for column, cell in enumerate(cells):
                 grid.addWidget(cell, line, column)
-        for column, stretch in ((1, 5), (3, 2), (4, 4)):
+            grid.setRowStretch(line, 1)
+        for column, stretch in ((1, 7), (3, 3), (4, 4)):
             grid.setColumnStretch(column, stretch)
-        self.column.addLayout(grid)
+        self.column.addLayout(grid, 1)
 
     def show_status(self, status: Status) -> None:
         if (headers := numeric_streams(status)) != self._headers:

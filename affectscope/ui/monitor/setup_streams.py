@@ -103,8 +103,10 @@ class StreamsCard(Card):
             previews = [] if stream.preview is None else [_Values(values) for values in stream.preview.T]
             item.setData(PREVIEW, PREVIEW_ROLE, previews[0] if previews else None)
             for channel in range(item.childCount() if item.isExpanded() else 0):
-                shown = previews[channel] if channel < len(previews) else None
-                item.child(channel).setData(PREVIEW, PREVIEW_ROLE, shown)
+                if child := item.child(channel):
+                    child.setData(
+                        PREVIEW, PREVIEW_ROLE, previews[channel] if channel < len(previews) else None
+                    )
 
 
 class _Values:

@@ -53,6 +53,7 @@ class MonitorWindow(QMainWindow):
         self._file_options = file_options
         self._review_menus: list[QMenu] = []
         self._reviewed: Path | None = None
+        self._reviewed_own: Path | None = None  # the newest recording when a file was last opened
         self.link, self.notices = SessionLink(options), Notices()
         self.notices.has_sound = self.preferences.get("sound", False)
         self.alarms = Alarms(self.link, self.notices)
@@ -127,12 +128,14 @@ class MonitorWindow(QMainWindow):
 
     def advance(self) -> None:
         self.link.poll()
+        if self.link.client and not self.link.status:
+            self.notices.call_attention()
         if self.pages.currentIndex() == RUN and not self.isMinimized():
             self.run_page.advance()
 
     def go_to(self, page: int) -> None:
         saved_path = self.controls.saved_path
-        if page == REVIEW and self.review_page is None and saved_path:
+        if page == REVIEW and saved_path and saved_path != self._reviewed_own:
             self.review(saved_path)
         elif page != REVIEW and self.link.client is None:
             self.link.start(self.link.options)
@@ -156,6 +159,7 @@ class MonitorWindow(QMainWindow):
         self._reviewed = path
         self._show_page(REVIEW)
         is_own = path == self.controls.saved_path  # it holds its own mapping and rules
+        self._reviewed_own = self.controls.saved_path
         self.review_page.open(path, Options() if is_own else self._file_options or Options())
 
     def set_theme(self, name: str) -> None:

@@ -72,6 +72,11 @@ def write(painter: QPainter, room: QRectF, text: str, role: str, align: Qt.Align
         painter.drawText(room, align, shown)
 
 
+def boldness(painter: QPainter) -> float:
+    """Lines and marks grow with the text, on a large screen that the desktop does not scale."""
+    return max(1.0, painter.fontMetrics().height() / 16)
+
+
 def stroke_pen(stroke: Stroke, opacity: float = 1.0) -> QPen:
     pen = QPen(colour(stroke.role, opacity), stroke.width)
     pen.setCapStyle(Qt.PenCapStyle.FlatCap)
@@ -82,13 +87,15 @@ def stroke_pen(stroke: Stroke, opacity: float = 1.0) -> QPen:
 
 
 @functools.cache
-def mark_picture(shape: str, fill: str, rim: str, pixel_ratio: float) -> QPixmap:
-    """One event mark, `MARK_SIZE` pixels square."""
-    picture = QPixmap(round(MARK_SIZE * pixel_ratio), round(MARK_SIZE * pixel_ratio))
+def mark_picture(shape: str, fill: str, rim: str, pixel_ratio: float, zoom: float) -> QPixmap:
+    """One event mark, `zoom` times `MARK_SIZE` pixels square."""
+    side = round(MARK_SIZE * pixel_ratio * zoom)
+    picture = QPixmap(side, side)
     picture.setDevicePixelRatio(pixel_ratio)
     picture.fill(Qt.GlobalColor.transparent)
     with QPainter(picture) as painter:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.scale(zoom, zoom)
         painter.translate(MARK_SIZE / 2, MARK_SIZE / 2)
         painter.setPen(QPen(QColor(rim), 0.8))
         painter.setBrush(QColor(fill))

@@ -9,7 +9,7 @@ from PySide6.QtCore import QPointF, QRect, QRectF, Qt
 from PySide6.QtGui import QBrush, QImage, QPainter
 
 from affectscope.stream.arrays import Floats
-from affectscope.ui.widgets.canvas import MARK_SIZE, mark_picture, write
+from affectscope.ui.widgets.canvas import MARK_SIZE, boldness, mark_picture, write
 from affectscope.ui.widgets.lane import Lane, Span, Stroke
 from affectscope.ui.widgets.raster import STRIPS, draw_spans, envelope
 from affectscope.ui.widgets.series import Series
@@ -60,7 +60,7 @@ def paint_lane(painter: QPainter, lane: Lane, box: QRect, scale: Scale, grid_s: 
         draw_spans(pixels, rows, 0.0, colour("prediction", 0.18).rgba(), 0, 0, 0)
     phase = round(scale.start_s / scale.pixel_s * ratio)
     for trace, line in zip(lane.traces, lines, strict=True):
-        _paint_line(pixels, (high - line[::-1]) * rows_a_unit, trace.stroke, ratio, phase)
+        _paint_line(pixels, (high - line[::-1]) * rows_a_unit, trace.stroke, ratio * boldness(painter), phase)
     image.setDevicePixelRatio(ratio)
     painter.drawImage(box.topLeft(), image)
 
@@ -70,6 +70,9 @@ def paint_lane(painter: QPainter, lane: Lane, box: QRect, scale: Scale, grid_s: 
         left, right = scale.x(span.start_s), scale.x(span.end_s)
         if right - left > 40:
             room = QRectF(left + 6, box.top() + 2, right - left - 8, painter.fontMetrics().height())
+            # The words keep clear of a rating that runs high.
+            if lane.fixed_range and lane.traces[0].series.at(scale.time_s(left + 40)) > lane.guide + 1.5:
+                room.moveBottom(box.bottom() - 1)
             words = min(painter.fontMetrics().horizontalAdvance(span.text[:200]), room.width())
             painter.fillRect(QRectF(left + 3, room.top(), words + 6, room.height()), colour("panel", 0.85))
             write(painter, room, span.text, span.tone)
@@ -144,7 +147,8 @@ def _paint_marks(painter: QPainter, lane: Lane, box: QRect, scale: Scale) -> Non
         scale.start_s, scale.end_s, POINTS_A_COLUMN * scale.width
     )
     low, high = lane.shown_range
-    ratio, half = painter.device().devicePixelRatioF(), MARK_SIZE / 2
+    ratio, zoom = painter.device().devicePixelRatioF(), boldness(painter)
+    half = zoom * MARK_SIZE / 2
     for marks in lane.marks.values():
         shown_s = marks.times_s[slice(*marks.times_s.searchsorted((scale.start_s, scale.end_s)))]
         if not len(times_s) or not 0 < len(shown_s) <= scale.width / LEAST_MARK_SPACING:
@@ -155,10 +159,8 @@ def _paint_marks(painter: QPainter, lane: Lane, box: QRect, scale: Scale) -> Non
         levels = values[nearest].astype(np.float64)
         rows = np.nan_to_num((high - levels) / (high - low)) * box.height() - half
         # A triangle points at its peak from above.
-        rows = np.clip(
-            rows - (half + 1 if marks.shape == "triangle" else 0), -2, box.height() - MARK_SIZE + 2
-        )
+        rows = np.clip(rows - (half + 1 if marks.shape == "triangle" else 0), -2, box.height() - 2 * half + 2)
         columns = (shown_s - scale.start_s) / scale.pixel_s + scale.left - half
-        picture = mark_picture(marks.shape, getattr(theme(), marks.role), theme().panel, ratio)
+        picture = mark_picture(marks.shape, getattr(theme(), marks.role), theme().panel, ratio, zoom)
         for x, y in zip(columns.tolist(), (rows + box.top()).tolist(), strict=True):
             painter.drawPixmap(QPointF(x, y), picture)

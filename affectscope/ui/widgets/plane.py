@@ -9,7 +9,7 @@ from PySide6.QtGui import QPainter, QPen
 
 from affectscope.stream.arrays import Floats
 from affectscope.stream.signals import RATING_HIGHEST, RATING_LOWEST
-from affectscope.ui.widgets.canvas import CENTRE, LEFT, RIGHT, Canvas, stroke_pen, write
+from affectscope.ui.widgets.canvas import CENTRE, LEFT, RIGHT, Canvas, boldness, stroke_pen, write
 from affectscope.ui.widgets.lane import Lane, Stroke
 from affectscope.ui.widgets.series import Series
 from affectscope.ui.widgets.text import scaled_font
@@ -116,6 +116,8 @@ def _to_pixels(valence: Floats, arousal: Floats, square: QRectF) -> tuple[Floats
 
 def _draw_trail(painter: QPainter, x: Floats, y: Floats, stroke: Stroke) -> None:
     painter.setBrush(Qt.BrushStyle.NoBrush)
+    zoom = boldness(painter)
+    stroke = stroke._replace(width=stroke.width * zoom)
     length = (len(x) - 1) // FADES
     for fade in range(FADES):
         part = slice(fade * length, (fade + 1) * length + 1)
@@ -125,6 +127,6 @@ def _draw_trail(painter: QPainter, x: Floats, y: Floats, stroke: Stroke) -> None
     if math.isfinite(x[-1] + y[-1]):
         # A dashed line ends in a ring, and a solid one in a disc.
         is_ring = stroke.dashes[1] > 0
-        painter.setPen(QPen(colour(stroke.role if is_ring else "panel"), 2))
+        painter.setPen(QPen(colour(stroke.role if is_ring else "panel"), 2 * zoom))
         painter.setBrush(Qt.BrushStyle.NoBrush if is_ring else colour(stroke.role))
-        painter.drawEllipse(QPointF(x[-1], y[-1]), 7, 7)
+        painter.drawEllipse(QPointF(x[-1], y[-1]), 7 * zoom, 7 * zoom)

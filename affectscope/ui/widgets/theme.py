@@ -86,6 +86,7 @@ QPushButton[kind="tab"]:hover { color: $text; }
 QPushButton[kind="tab"]:checked { color: $text; border-bottom-color: $prediction; }
 QPushButton:disabled, QToolButton:disabled { background: $window; border-color: $line; color: $muted; }
 QLineEdit { background: $panel; border: 1px solid $line; border-radius: 5px; padding: 4px 6px; }
+QLineEdit:disabled { background: $window; }
 QLineEdit:focus { border-color: $prediction; }
 QHeaderView::section { background: $panel; color: $muted; border: none; border-bottom: 1px solid $line;
     padding: 4px 6px; }
@@ -143,7 +144,7 @@ def apply_theme(name: str | None = None) -> None:
     rules = _STYLE.substitute(asdict(_current))
     for tone in _TONES:
         strong = getattr(_current, tone)
-        pairs = zip(colour(tone).toTuple(), colour("panel").toTuple(), strict=True)
+        pairs = zip(bytes.fromhex(strong[1:]), bytes.fromhex(_current.panel[1:]), strict=True)
         tint = QColor(*(round(0.14 * ink + 0.86 * paper) for ink, paper in pairs)).name()
         rules += f"""
             QLabel[tone="{tone}"] {{ color: {strong}; }}

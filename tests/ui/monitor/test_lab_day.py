@@ -157,9 +157,14 @@ def test_a_dead_session_shows_and_its_spool_is_offered_back(open_window, sender,
     hands.click("Run")
     hands.wait(lambda: window.run_page.vitals.numbers["Heart rate"].text() != BLANK)
     hands.wait(lambda: hands.status.recording.size_bytes > 1e6)
-    psutil.Process(window.link.client.pid).kill()
+    session = psutil.Process(window.link.client.pid)
+    session.suspend()
+    try:
+        hands.wait(lambda: "does not answer" in window.top_bar.health.words.text())
+        assert window.run_page.vitals.numbers["Heart rate"].text() == BLANK
+    finally:
+        session.kill()
     hands.read(notices.news, "The session has ended")
-    assert window.run_page.vitals.numbers["Heart rate"].text() == BLANK
     assert not window.top_bar.record.isEnabled()
 
     hands.click("Start a new session")
