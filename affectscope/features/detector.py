@@ -47,9 +47,7 @@ class WaveDetector:
     def _start(self, time_s: float) -> None:
         self._thinner.restart()
         self._finder.restart()
-        self._trust = Trust(
-            self.trust_lasts_s, self.trust_needs, time_s + self.rules.learning_s + self.trust_lasts_s
-        )
+        self._trust = Trust(self.trust_lasts_s, self.trust_needs, time_s, self.rules.learning_s)
         self._rhythm.restart()
         self._is_started = True
 

@@ -136,7 +136,7 @@ def _find(
 def _extremes(
     clean: Floats, bell: Floats, centre: int, reach: int, smooth: Floats
 ) -> tuple[float, float, float, float, float]:
-    """The size and position of the largest upward and downward deflection near a sample; the sharpest bend."""
+    """Near a sample: the size and position of the largest deflections up and down, and the sharpest bend."""
     first, count = centre - reach - 1, 2 * reach + 3
     for point in range(count):
         total = 0.0

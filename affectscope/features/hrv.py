@@ -43,7 +43,7 @@ def time_domain(beats: Floats) -> tuple[float, float, float]:
             steps, step_squares = steps + 1, step_squares + step_ms * step_ms
             large_steps += abs(step_ms) > 50
     variance = max(0.0, squares - total * total / count) / (count - 1)
-    # The share is of intervals, as the 1996 standard has it, and an unbroken run has one more of those.
+    # As in NeuroKit2 the share is of intervals, and an unbroken run has one more of those than of steps.
     return math.sqrt(step_squares / steps), math.sqrt(variance), 100 * large_steps / (steps + 1)
 
 

@@ -16,6 +16,8 @@ RATE_WINDOW_S = 5.0
 _CAPACITY, _KEPT = 1024, 768  # two minutes of beats at any heart rate
 _CONTEXT = 11
 _LONGEST_S = 3.0
+_LEAST_SWAY, _MOST_SWAY = 0.14, 0.25  # by how much of itself a normal interval may suddenly shorten
+_MISSED_BEAT = 1.35
 
 
 class IntervalSeries:
@@ -65,7 +67,7 @@ def _add(state: State, beats: Floats, time_s: float, follows_gap: bool) -> tuple
 
 @kernel
 def _judge(beats: Floats, beat: int, newest: int) -> None:
-    """Compare an interval with the median and with the last normal one, allowing for the person's own sway."""
+    """Compare an interval with the median and with the last normal one, given the person's own sway."""
     interval_s = beats[beat, INTERVAL_S]
     recent_s, steps_s = np.empty(_CONTEXT), np.empty(_CONTEXT)
     count = 0
@@ -80,13 +82,18 @@ def _judge(beats: Floats, beat: int, newest: int) -> None:
     median_s = before_s = quantile(recent_s, count, 0.5)
     if beats[beat - 1, VERDICT] == NORMAL:
         before_s = beats[beat - 1, INTERVAL_S]
-    sway = min(0.25, max(0.13, 4 * quantile(steps_s, count, 0.5) / median_s))
+    usual_step = quantile(steps_s, count, 0.5) / median_s
+    sway = min(_MOST_SWAY, max(_LEAST_SWAY, 4 * usual_step))
     if interval_s < (1 - sway) * min(median_s, before_s):
         beats[beat, VERDICT] = SHORT
         # An extra beat late in an interval leaves a first part that passes for normal.
         if interval_s + beats[beat - 1, INTERVAL_S] < 1.25 * median_s:
             beats[beat - 1, VERDICT] = SHORT
-    elif beats[beat - 1, VERDICT] == SHORT or interval_s > (1.15 + 1.6 * sway) * max(median_s, before_s):
+    elif (
+        beats[beat - 1, VERDICT] == SHORT
+        or interval_s > (_MISSED_BEAT + sway) * max(median_s, before_s)
+        or usual_step > _MOST_SWAY  # bigeminy or fibrillation: no interval here is sinus rhythm's own
+    ):
         beats[beat, VERDICT] = ABNORMAL
     else:
         beats[beat, VERDICT] = NORMAL

@@ -23,7 +23,7 @@ from affectscope.features.candidates import (
 from affectscope.stream.arrays import Floats, State, kernel, new_state
 
 _MOST_WAITING = 48
-_RECENT = 9
+_RECENT, _LEAST_INTERVALS = 9, 3
 _LEAST_SPREAD = 0.15  # of the intervals, so that a steady rhythm still admits a sudden change
 _HOPELESS = -8.0
 # A waiting wave's row goes on with these. Row 0 is the last event, and a NaN time there means none.
@@ -32,7 +32,7 @@ IS_CLEAR, _EVIDENCE, _CERTAINTY, _SCORE, _BEFORE = range(ROW_WIDTH, ROW_WIDTH + 
 
 @dataclass(frozen=True)
 class RhythmRules:
-    """An `even` value speaks neither for nor against a wave; a weight turns the distance from it into score."""
+    """An `even` value speaks neither for nor against a wave. Weights turn distances into scores."""
 
     shortest_s: float  # between two events
     learning_s: float  # watched before the first decision
@@ -76,7 +76,7 @@ class Rhythm:
         self._waves[0, TIME] = self._state["taught_s"] = self._state["learn_at_s"] = math.nan
 
     def decide(self, rows: Floats) -> tuple[Floats, Floats]:
-        """The rows that are events, with `IS_CLEAR` and known when settled; and the usual height at each row."""
+        """The events (rows with `IS_CLEAR`, known when settled), and the usual height at each row."""
         return _decide(self._state, self._rules, self._waves, self._recent, rows)
 
 
@@ -149,12 +149,9 @@ def _weigh(state: State, rules: State, waves: Floats) -> None:
                 cost *= 1 - min(waves[wave, _CERTAINTY], waves[before, _CERTAINTY])
             if interval_s < rule.echo_s:
                 nearness = 1 - (interval_s / rule.echo_s) ** 4
-                cost += (
-                    rule.echo_weight
-                    * likeness**8
-                    * nearness
-                    * abs(math.log(waves[before, SHARPNESS] / waves[wave, SHARPNESS]))
-                )
+                habit = likeness**8 if s.intervals >= _LEAST_INTERVALS else 1.0
+                mismatch = abs(math.log(waves[before, SHARPNESS] / waves[wave, SHARPNESS]))
+                cost += rule.echo_weight * habit * nearness * mismatch
             if waves[before, _SCORE] + evidence - cost > waves[wave, _SCORE]:
                 waves[wave, _SCORE], waves[wave, _BEFORE] = waves[before, _SCORE] + evidence - cost, before
 
@@ -183,7 +180,7 @@ def _best_sequence(state: State, rules: State, waves: Floats, now_s: float) -> t
 @kernel
 def _interval_cost(state: State, rules: State, interval_s: float) -> float:
     s, rule = state[0], rules[0]
-    if s.intervals < 3 or math.isnan(interval_s):
+    if s.intervals < _LEAST_INTERVALS or math.isnan(interval_s):
         return 0.0
     stray = math.log(interval_s / s.interval_s)
     weight = rule.early_weight if stray < 0 else rule.late_weight

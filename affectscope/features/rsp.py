@@ -46,13 +46,16 @@ class BreathDetector(WaveDetector):
 
     def _start(self, time_s: float) -> None:
         super()._start(time_s)
-        self._last_breath_s = self._earliest_hold_s = time_s
+        self._start_s = self._last_breath_s = self._earliest_hold_s = time_s
         self._last_jolt_s = -math.inf
         self._hold_s: float | None = None
 
     def _report(self, rows: Floats, found: Floats, usual_heights: Floats) -> list[Event]:
         """A still chest is no fault, so the usual breath is compared with the noise at every tick."""
         events = []
+        # With few samples to average, more of pure noise survives the smoothing and looks like breathing.
+        slowness = min(2.0, math.sqrt(max(1.0, self.working_rate_hz / self._signal.rate_hz)))
+        gaining_contrast = slowness * self.rules.clear_contrast
         waves = deque(found.tolist())
         for row, usual_height in zip(rows.tolist(), usual_heights.tolist(), strict=True):
             is_still = row[AMPLITUDE] < _STILL_SHARE * usual_height
@@ -61,7 +64,7 @@ class BreathDetector(WaveDetector):
             # Stillness after a jolt, with no breath between, is a belt that came off. Its trust runs out.
             if self._last_jolt_s > self._last_breath_s and is_still:
                 continue
-            needed = _KEPT_CONTRAST if self._trust.is_trusted else self.rules.clear_contrast
+            needed = _KEPT_CONTRAST if self._trust.is_trusted else gaining_contrast
             is_convincing = usual_height > needed * row[NOISE]
             events += self._trust.observe(row[KNOWN], is_convincing, None)
             while waves and waves[0][KNOWN] <= row[KNOWN]:
@@ -70,6 +73,11 @@ class BreathDetector(WaveDetector):
             if not row[HEIGHT]:
                 events += self._follow_hold(row, is_still)
         return events
+
+    def _event(self, wave: list[float]) -> Event:
+        """A breath that began before the first sample has no known onset or depth."""
+        event = super()._event(wave)
+        return event if wave[ONSET] > self._start_s else event._replace(details={})
 
     def _follow_hold(self, tick: list[float], is_still: bool) -> list[Event]:
         """A hold is reported once it has lasted `HOLD_S`, and gets its duration when the chest moves."""

@@ -19,15 +19,15 @@ class Trust:
     A lone odd one, such as an ectopic beat, passes at once.
     """
 
-    def __init__(self, lasts_s: float, needed_in_a_row: int, first_deadline_s: float) -> None:
+    def __init__(self, lasts_s: float, needed_in_a_row: int, start_s: float, learning_s: float) -> None:
         self._needed_in_a_row = needed_in_a_row
         self.is_trusted = False
         self.quality = self._quality_before_block = Quality.GOOD
-        self._lasts_s, self._deadline_s = lasts_s, first_deadline_s
+        self._lasts_s, self._deadline_s = lasts_s, start_s + learning_s + lasts_s
         self._convincing = self._unconvincing = 0
         self._waiting: list[Event] = []
         self._changes: list[tuple[float, Quality]] = []
-        self._recovered_s = self._last_sign_s = -math.inf
+        self._usable_from_s, self._last_sign_s = start_s, -math.inf
         self._follows_gap = False
 
     def observe(self, known_s: float, is_convincing: bool, event: Event | None) -> list[Event]:
@@ -38,14 +38,14 @@ class Trust:
         is_soon, self._last_sign_s = sign_s - self._last_sign_s < _LONGEST_STEP_S, sign_s
         self._convincing = 1 + self._convincing * is_soon if is_convincing else 0
         self._unconvincing = 0 if is_convincing else self._unconvincing + 1
-        if event and not is_bad and event.time_s > self._recovered_s:
+        if event and not is_bad and event.time_s > self._usable_from_s:
             self._waiting.append(event)
         needed = self._needed_in_a_row
         if self.is_trusted:
             needed = 1 if self.quality == Quality.GOOD else needed // 2
         if self._convincing >= needed:
             if is_bad:
-                self._recovered_s, self._follows_gap = known_s, True
+                self._usable_from_s, self._follows_gap = known_s, True
             self.is_trusted, self._deadline_s = True, known_s + self._lasts_s
             self._change(known_s, Quality.GOOD)
         elif not self.is_trusted:
