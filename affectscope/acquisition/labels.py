@@ -70,10 +70,14 @@ def words(text: str) -> set[str]:
     return {word.lower() for word in _WORD.findall(text)} | set(re.findall("[a-z]+", text.lower()))
 
 
+def unit_text(text: str) -> str:
+    # Excel's plain CSV spells the micro sign in a way that is not UTF-8, and a bare S would mean siemens.
+    return re.sub("\ufffd(?=[sSV])", "µ", text.strip())
+
+
 def split_unit(title: str) -> Channel:
     """A column called `EDA (µS)` or `EDA [µS]`, as a label and a unit."""
-    # Excel's plain CSV spells the micro sign in a way that is not UTF-8, and a bare S would mean siemens.
-    title = re.sub("\ufffd(?=[sS])", "µ", title.strip())
+    title = unit_text(title)
     bracketed = _BRACKETED.search(title[:_LONGEST_LABEL])
     if bracketed and bracketed.start() and not re.search(r"\d", bracketed[1]):
         return Channel(title[: bracketed.start()], bracketed[1].strip())

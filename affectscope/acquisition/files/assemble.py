@@ -1,6 +1,7 @@
 """Makes one recording of the tables, signals and event lists that belong together."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,14 +16,20 @@ class Part(NamedTuple):
     headers: Sequence[StreamHeader]
     read: Callable[[], Iterable[Due]]
     warnings: Sequence[str] = ()
+    files: Sequence[Path] = ()
 
 
-def marker_part(header: StreamHeader, markers: Chunk) -> Part:
+@dataclass(frozen=True)
+class AssembledRecording(Recording):
+    files: tuple[Path, ...] = ()  # every file that it is read from
+
+
+def marker_part(header: StreamHeader, markers: Chunk, files: Sequence[Path] = ()) -> Part:
     if not (abs(markers.stamps_s) <= LONGEST_RECORDING_S).all():
         raise AffectscopeError(
             f"The recording's {header.name} lie over {LONGEST_DAYS} days from its start. Check their times."
         )
-    return Part([header] if len(markers.stamps_s) else [], lambda: markers_due(markers))
+    return Part([header] if len(markers.stamps_s) else [], lambda: markers_due(markers), files=files)
 
 
 def assemble(
@@ -37,6 +44,15 @@ def assemble(
         yield from side_by_side(part.read() for part in parts)
 
     warnings = tuple(warning for part in parts for warning in part.warnings)
-    return Recording(
-        path, format_name, headers, 0.0, end_s, messages, participant=participant, warnings=warnings
+    files = tuple(dict.fromkeys(file for part in parts for file in part.files))
+    return AssembledRecording(
+        path,
+        format_name,
+        headers,
+        0.0,
+        end_s,
+        messages,
+        participant=participant,
+        warnings=warnings,
+        files=files,
     )

@@ -55,9 +55,8 @@ def open_bids(path: Path) -> Recording:
         layout = layout_from(head, int(has_header), channels)
         name = _entities(other).get("recording", "physio")
         timing = Timing(check_rate(layout, rate_hz))
-        parts.append(
-            Table(layout, timing, name, 1 + 3 * position, start_s - origin_s, simulated=simulated).part()
-        )
+        table = Table(layout, timing, name, 1 + 3 * position, start_s - origin_s, simulated=simulated)
+        parts.append(table.part()._replace(files=[other, *_sidecars(other)]))
     return assemble(path, "BIDS", [*parts, *events], _entities(path).get("sub", ""))
 
 
@@ -135,4 +134,8 @@ def _events(path: Path, stream_id: int, origin_s: float) -> list[Part]:
         events.append((onset_s - origin_s, stimulus, row.get("trial_type", ""), row.get("duration", "")))
     events.sort(key=lambda event: event[0])
     markers = text_chunk(stream_id, (event[0] for event in events), [event[1:] for event in events])
-    return [marker_part(marker_header(stream_id, "events", has_durations=True), markers)] if events else []
+    return (
+        [marker_part(marker_header(stream_id, "events", has_durations=True), markers, [path])]
+        if events
+        else []
+    )

@@ -1,5 +1,6 @@
 """AcqKnowledge's own files, which bioread decodes."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -10,16 +11,18 @@ from typing import Any
 import bioread
 import numpy as np
 
+from affectscope.acquisition.compressed import MOST_EXPANSION
 from affectscope.acquisition.files.assemble import Part, assemble, marker_part
 from affectscope.acquisition.files.marker_columns import text_chunk
 from affectscope.acquisition.interleave import Due
-from affectscope.acquisition.limits import HIGHEST_RATE_HZ, LONGEST_RECORDING_S, LOWEST_RATE_HZ
+from affectscope.acquisition.limits import HIGHEST_RATE_HZ, LONGEST_RECORDING_S, LOWEST_RATE_HZ, MOST_CHANNELS
 from affectscope.acquisition.recording import LONGEST_CHUNK_S, Recording
 from affectscope.errors import AffectscopeError
 from affectscope.stream.messages import Channel, Chunk, Role, StreamHeader
 
 # AcqKnowledge writes one of these whenever acquisition starts. It marks no trial.
 _SEGMENT = re.compile(r"Segment \d+")
+_LARGEST_DIVIDER = 4096  # of the fastest rate, for a slower channel
 
 
 def open_acq(path: Path) -> Recording:
@@ -43,19 +46,28 @@ def _read(path: Path) -> Any:
     remedy = "Check that it was copied whole, or export it from AcqKnowledge as text."
     with path.open("rb") as file:
         try:
-            acquired = bioread.read_file(file)
-            is_sound = acquired.channels and all(
-                LOWEST_RATE_HZ <= channel.samples_per_second <= HIGHEST_RATE_HZ
-                and len(channel.raw_data) / channel.samples_per_second <= LONGEST_RECORDING_S
-                for channel in acquired.channels
-            )
+            if _is_sound(bioread.read_headers(file).channels, path.stat().st_size):
+                file.seek(0)
+                return bioread.read_file(file)
         except Exception as error:  # bioread lets every kind through
             raise AffectscopeError(
                 f"{path} cannot be read as a BIOPAC file ({error!r:.80}). {remedy}"
             ) from error
-    if not is_sound:
-        raise AffectscopeError(f"{path} has no channels, or rates or a length that cannot be. {remedy}")
-    return acquired
+    raise AffectscopeError(f"{path} has no channels, or rates or a length that cannot be. {remedy}")
+
+
+def _is_sound(channels: Sequence[Any], file_bytes: int) -> bool:
+    """bioread would set aside whatever memory and time a damaged header asks for."""
+    return (
+        0 < len(channels) <= MOST_CHANNELS
+        and 0 < math.lcm(*(channel.frequency_divider for channel in channels)) <= _LARGEST_DIVIDER
+        and sum(channel.point_count for channel in channels) <= MOST_EXPANSION * file_bytes
+        and all(
+            LOWEST_RATE_HZ <= channel.samples_per_second <= HIGHEST_RATE_HZ
+            and 0 <= channel.point_count <= LONGEST_RECORDING_S * channel.samples_per_second
+            for channel in channels
+        )
+    )
 
 
 def _samples(header: StreamHeader, channels: Sequence[Any]) -> Iterator[Due]:

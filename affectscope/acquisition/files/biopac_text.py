@@ -7,7 +7,7 @@ from affectscope.acquisition.files.assemble import assemble
 from affectscope.acquisition.files.layout import Head, layout_from
 from affectscope.acquisition.files.table import Table
 from affectscope.acquisition.files.table_time import PER_SECOND, Timing, check_rate
-from affectscope.acquisition.labels import split_unit
+from affectscope.acquisition.labels import unit_text
 from affectscope.acquisition.recording import Recording
 from affectscope.errors import AffectscopeError
 from affectscope.stream.messages import Channel
@@ -38,10 +38,7 @@ def open_biopac_text(head: Head) -> Recording:
             "Export it again, or open the .acq file."
         )
     texts = [line.strip('",; \t') for line in lines[count_line + 1 : first_line]]
-    channels = [
-        Channel(name, split_unit(f"_ ({unit})").unit)
-        for name, unit in zip(texts[::2], texts[1::2], strict=True)
-    ]
+    channels = [Channel(name, unit_text(unit)) for name, unit in zip(texts[::2], texts[1::2], strict=True)]
 
     separator = cells.find_separator(lines[first_line:])
     rows = cells.split_lines(head.path, lines[first_line:], separator)

@@ -27,16 +27,12 @@ _CASE_NAME = re.compile(r"sub_(\d+)\.", re.IGNORECASE)
 _EPIC_NAME = re.compile(r"(sub_\d+)_(vid_\d+)\.", re.IGNORECASE)
 
 
-def _labels(layout: Layout) -> list[str]:
-    return [column.label.lower() for column in layout.columns]
-
-
 def is_case(layout: Layout) -> bool:
-    return any(label in CASE_TIME_COLUMNS for label in _labels(layout))
+    return any(label in CASE_TIME_COLUMNS for label in layout.keys)
 
 
 def is_epic(layout: Layout) -> bool:
-    return bool(_EPIC_NAME.match(layout.path.name)) and _labels(layout)[0] == "time"
+    return bool(_EPIC_NAME.match(layout.path.name)) and layout.keys[0] == "time"
 
 
 def open_case(layout: Layout) -> Recording:
@@ -62,19 +58,19 @@ def _parts(layout: Layout) -> list[Part]:
     ratings = _table(find_layout(read_head(path)), 4)
     # Both files count from one moment. The amplifier's first stamp lies 0.01 ms after it.
     timing = replace(ratings.timing, first=round(main.timing.first))
-    has_videos = "video" in _labels(layout)
-    ignored = tuple(at for at, label in enumerate(_labels(ratings.layout)) if label == "video" and has_videos)
+    has_videos = "video" in layout.keys
+    ignored = tuple(at for at, label in enumerate(ratings.layout.keys) if label == "video" and has_videos)
     return [main.part(), replace(ratings, timing=timing, ignored=ignored).part()]
 
 
 def _table(layout: Layout, first_id: int) -> Table:
     columns = (
         replace(column, label=label, unit=column.unit or _UNITS.get(label, ""))
-        for column, label in zip(layout.columns, _labels(layout), strict=True)
+        for column, label in zip(layout.columns, layout.keys, strict=True)
     )
     layout = replace(layout, columns=tuple(columns))
     timing = find_timing(layout, None, None if is_case(layout) else "ms")
-    if set(_labels(layout)) <= {*CASE_TIME_COLUMNS, "time", "video", *RATINGS}:
+    if set(layout.keys) <= {*CASE_TIME_COLUMNS, "time", "video", *RATINGS}:
         # The joystick's stamps jitter, and EPiC's test files hold -1 in place of the ratings.
         timing = replace(timing, rate_hz=_RATING_RATE_HZ)
         return Table(layout, timing, "annotations", first_id, conditions=CONDITIONS, lowest_value=0.0)

@@ -8,10 +8,12 @@ from pathlib import Path
 from affectscope.errors import AffectscopeError
 
 SPACES = " "
-MISSING = frozenset(("", "na", "n/a", "#n/a", "#nv", "nan", "null", "none", "-", "?"))
+_SPREADSHEET_ERRORS = ("#n/a", "#nv", "#div/0!", "#value!", "#num!", "#ref!", "#name?")
+MISSING = frozenset(("", "na", "n/a", "nan", "null", "none", "-", "?", *_SPREADSHEET_ERRORS))
 NUMBER = re.compile(r"[+\-−]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?|inf)", re.IGNORECASE)
 _COMMA_NUMBER = re.compile(r"[+\-−]?\d*,\d+(?:e[+-]?\d+)?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[+\-−]?[1-9]\d{0,2},\d{3}")
+_GROUPED = re.compile(r"[+\-−]?\d{1,3}(?:[.,\s']\d{3}){1,6}(?:[.,]\d+)?")
 _QUOTED = re.compile(r'"[^"]*"')
 _LONGEST_NUMBER = 400
 
@@ -22,6 +24,15 @@ def is_missing(cell: str) -> bool:
 
 def is_number(cell: str) -> bool:
     return len(cell) < _LONGEST_NUMBER and bool(NUMBER.fullmatch(cell))
+
+
+def is_meant_as_number(cell: str) -> bool:
+    """Thousands separators make a number unreadable, but they do not make it text."""
+    return is_number(cell) or bool(_GROUPED.fullmatch(cell))
+
+
+def is_comment(line: str) -> bool:
+    return line.startswith("#") and not line[:10].lower().startswith(_SPREADSHEET_ERRORS)
 
 
 def refuse_binary(path: Path, start: bytes) -> None:
@@ -35,7 +46,7 @@ def refuse_binary(path: Path, start: bytes) -> None:
 
 def find_separator(lines: Sequence[str]) -> str:
     """Tabs and semicolons go first, because commas may be decimal. Empty if there is one column."""
-    filled = [_QUOTED.sub("", line).strip(" ") for line in lines if line.strip() and not line.startswith("#")]
+    filled = [_QUOTED.sub("", line).strip(" ") for line in lines if line.strip() and not is_comment(line)]
     for separator in "\t;|,":
         if 2 * sum(separator in line for line in filled) > len(filled):
             is_decimal = separator == "," and _is_one_column_of_decimals(filled)

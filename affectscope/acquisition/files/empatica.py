@@ -69,4 +69,4 @@ def _tags(folder: Path, stream_id: int, origin_s: float) -> list[Part]:
     )
     header = StreamHeader(stream_id, "tags", (Channel("tag"),), 0.0, "string", "Markers")
     texts = [[f"tag_{number}"] for number in range(1, len(times_s) + 1)]
-    return [marker_part(header, text_chunk(stream_id, times_s, texts))]
+    return [marker_part(header, text_chunk(stream_id, times_s, texts), [path])]

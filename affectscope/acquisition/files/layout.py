@@ -1,20 +1,21 @@
 """Works out from the start of a text table where its header is and how its cells are written."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from affectscope.acquisition.compressed import Bytes
 from affectscope.acquisition.files import cells
-from affectscope.acquisition.labels import split_unit
+from affectscope.acquisition.labels import split_unit, unit_text
 from affectscope.acquisition.limits import MOST_CHANNELS, MOST_LINE_BYTES
 from affectscope.errors import AffectscopeError
 from affectscope.stream.messages import Channel
 
 CLOCK_TIME = r"(?:(\d{1,3}):)?(\d{1,2}):(\d{1,2}(?:[.,]\d+)?)"
 _HEAD_LINES = 600
-_UNIT = re.compile(r"[(\[]?([mµμu\ufffd]?[sv]|sec|volts?|k?ohms?|.?[cf]|%|micro\w+|no_units)[)\]]?", re.I)
+_UNIT = re.compile(r"[(\[]?([mµμu\ufffd]?[sv]|sec|volts?|k?ohms?|.?[cf]|%|micro\w+|no_units|-)[)\]]?", re.I)
 
 
 @dataclass(frozen=True)
@@ -40,12 +41,17 @@ class Layout:
     def path(self) -> Path:
         return self.head.path
 
+    @property
+    def keys(self) -> list[str]:
+        """The columns' labels as `trial_type`, however they were typed."""
+        return ["_".join(column.label.lower().split()) for column in self.columns]
+
     def known_cells(self, column: int) -> list[str]:
         return [row[column] for row in self.rows if not cells.is_missing(row[column])]
 
     def holds_text(self, column: int) -> bool:
         known = self.known_cells(column)
-        return 2 * sum(map(cells.is_number, known)) < len(known)
+        return 2 * sum(map(cells.is_meant_as_number, known)) < len(known)
 
 
 def read_head(path: Path) -> Head:
@@ -67,25 +73,27 @@ def find_layout(head: Head) -> Layout:
     """The header is the last row of names above the numbers. Titles and empty rows may come before it."""
     separator = cells.find_separator(head.lines)
     rows = _split(head, 0, separator)
-    filled = [at for at, row in enumerate(rows) if any(row) and not head.lines[at].startswith("#")]
+    filled = [at for at, row in enumerate(rows) if any(row) and not cells.is_comment(head.lines[at])]
     first = _first_data_row(rows, filled)
     if first is None:
         raise AffectscopeError(
             f"{head.path} holds no rows of numbers. Give an XDF or .acq file, or a table with a row a sample."
         )
+    first += _are_units(rows[first]) and first + 1 < len(rows)
     above = [at for at in filled if at < first]
     titles, units = (rows[above[-1]] if above else []), []
-    if len(above) > 1 and _are_units(titles, rows[above[-2]]):
+    if len(above) > 1 and _are_units(titles) and cells.reach(rows[above[-2]]) >= cells.reach(titles):
         titles, units = rows[above[-2]], titles
-    if not above and first and head.lines[first - 1].startswith("#"):
+    if not above and first and cells.is_comment(head.lines[first - 1]):
         # NumPy's savetxt writes the header as a comment.
         commented = cells.split_lines(head.path, [head.lines[first - 1].lstrip("# ")], separator)[0]
         titles = commented if len(commented) == len(rows[first]) else []
-    if cells.reach(titles) == 1 and cells.reach(rows[first]) > 2:
+    if cells.reach(titles) == 1 and max(map(cells.reach, rows[first:]), default=0) > 2:
         titles = []
     columns = [split_unit(title) for title in titles[: cells.reach(titles)]]
     for position, unit in enumerate(units[: len(columns)]):
-        columns[position] = Channel(columns[position].label, split_unit(f"_ ({unit.strip('()[]')})").unit)
+        if not cells.is_missing(unit):
+            columns[position] = Channel(columns[position].label, unit_text(unit.strip("()[]")))
     # Rows of empty cells straight below the header are samples, where no time column says otherwise.
     while above and first > above[-1] + 1 and _is_empty_sample(rows[first - 1]):
         first -= 1
@@ -115,23 +123,24 @@ def _split(head: Head, first_line: int, separator: str) -> list[list[str]]:
 
 
 def _is_value(cell: str) -> bool:
-    return cells.is_number(cell) or (len(cell) < 40 and bool(re.search(CLOCK_TIME, cell)))
+    return cells.is_meant_as_number(cell) or (len(cell) < 40 and bool(re.search(CLOCK_TIME, cell)))
 
 
 def _is_empty_sample(row: list[str]) -> bool:
     return bool(row) and all(map(cells.is_missing, row))
 
 
+def _numeric_columns(rows: Sequence[list[str]]) -> list[int]:
+    votes: Counter[int] = Counter()
+    for row in rows:
+        for column, cell in enumerate(row[:MOST_CHANNELS]):
+            votes[column] += 1 if _is_value(cell) else -(not cells.is_missing(cell))
+    return [column for column, count in votes.items() if count > 0]
+
+
 def _first_data_row(rows: list[list[str]], filled: list[int]) -> int | None:
     """Columns that hold values lower down hold values or nothing in a row of data."""
-    lower = [rows[at] for at in filled[len(filled) // 2 :][-40:]]
-    width = min(max(map(len, lower), default=0), MOST_CHANNELS)
-    numeric = [
-        column
-        for column in range(width)
-        if sum(_is_value(row[column]) - (not _is_value(row[column]) and not cells.is_missing(row[column]))
-               for row in lower if column < len(row)) > 0
-    ]  # fmt: skip
+    numeric = _numeric_columns([rows[at] for at in filled[len(filled) // 2 :][-40:]])
 
     def kind(at: int) -> str:
         known = [rows[at][column] for column in numeric if column < len(rows[at])]
@@ -154,8 +163,7 @@ def _first_data_row(rows: list[list[str]], filled: list[int]) -> int | None:
     return next(at for at in filled if at > last_names)
 
 
-def _are_units(row: list[str], above: list[str]) -> bool:
+def _are_units(row: list[str]) -> bool:
     known = [cell for cell in row if cell]
-    return cells.reach(above) >= cells.reach(row) and 2 * sum(
-        bool(_UNIT.fullmatch(cell)) for cell in known
-    ) >= len(known)
+    is_unit = [bool(_UNIT.fullmatch(cell)) for cell in known]
+    return any(is_unit) and 2 * sum(is_unit) >= len(known) and not any(map(_is_value, known))

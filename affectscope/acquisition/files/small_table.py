@@ -1,6 +1,8 @@
 """Reads a manifest, a list of events or a table of rows, as a spreadsheet may have saved it."""
 
+import contextlib
 import io
+import itertools
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -38,8 +40,10 @@ def read_columns(path: Path) -> dict[str, list[str]]:
             f"{path}: the row that starts with {wide[0][:40]!r} has more cells than the header has names. "
             "Name every column; with decimal commas, separate the cells by semicolons."
         )
-    columns = {name: [row[at] if at < len(row) else "" for row in body] for at, name in enumerate(names)}
-    if cells.decimal_mark(path, (cell for row in body for cell in row), separator) == ",":
+    filled = itertools.zip_longest(names, *body, fillvalue="")
+    columns = {name: column for name, *column in itertools.islice(filled, len(names))}
+    has_commas = any("," in "".join(column) for column in columns.values())
+    if has_commas and cells.decimal_mark(path, itertools.chain(*body), separator) == ",":
         for name, column in columns.items():
             if name not in _NAME_COLUMNS:
                 column[:] = (cell.replace(",", ".") if cells.is_number(cell) else cell for cell in column)
@@ -55,21 +59,29 @@ def read_small_table(path: Path, as_text: bool = False) -> "pd.DataFrame":
 
     if as_text:
         return pd.DataFrame(read_columns(Path(path)), dtype=str)
-    columns = {}
-    for name, texts in read_columns(Path(path)).items():
-        if name not in _NAME_COLUMNS and all(
-            cells.is_number(text) or cells.is_missing(text) for text in texts
-        ):
-            numbers = [None if cells.is_missing(text) else text.replace("−", "-") for text in texts]
-            try:
-                columns[name] = pd.to_numeric(pd.Series(numbers, dtype=object))
-            except ValueError as error:
-                raise AffectscopeError(
-                    f"{path}: the column {name!r} mixes decimal points and commas ({error}). Use one of them."
-                ) from error
-        else:
-            columns[name] = pd.Series([text or None for text in texts])
-    return pd.DataFrame(columns)
+    columns = read_columns(Path(path))
+    return pd.DataFrame({name: _typed(path, name, texts) for name, texts in columns.items()})
+
+
+def _typed(path: Path, name: str, texts: list[str]) -> "pd.Series":
+    import pandas as pd
+
+    column = pd.Series([text or None for text in texts], dtype=object)
+    if name in _NAME_COLUMNS:
+        return column.infer_objects()
+    with contextlib.suppress(ValueError):
+        return pd.to_numeric(column)
+    if not all(cells.is_meant_as_number(text) or cells.is_missing(text) for text in texts):
+        return column.infer_objects()
+    try:
+        return pd.to_numeric(
+            pd.Series([None if cells.is_missing(text) else text.replace("−", "-") for text in texts])
+        )
+    except ValueError as error:
+        raise AffectscopeError(
+            f"{path}: the numbers in the column {name!r} are written in more than one way ({error}). "
+            "Use one decimal mark, and no thousands separators."
+        ) from error
 
 
 def _read_rows(path: Path) -> tuple[list[list[str]], str]:

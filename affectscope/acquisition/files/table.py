@@ -42,7 +42,7 @@ class Table:
     lowest_value: float | None = None  # a value below it stands for a missing one
 
     def part(self) -> Part:
-        labels = [column.label.lower() for column in self.layout.columns]
+        labels = self.layout.keys
         free = [at for at in range(len(labels)) if at != self.timing.column and at not in self.ignored]
         marking = _marker_columns(labels, free)
         flags = [at for at in free if labels[at] == SIMULATED_COLUMN]
@@ -81,7 +81,7 @@ class Table:
             warnings.append(
                 f"These columns hold text, and were left out: {', '.join(map(repr, unread[:10]))}."
             )
-        return Part(headers, lambda: self._read(numeric, marking), warnings)
+        return Part(headers, lambda: self._read(numeric, marking), warnings, [self.layout.path])
 
     def _holds_text(self, column: int) -> bool:
         if self.layout.known_cells(column):

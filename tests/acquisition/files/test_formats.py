@@ -94,6 +94,7 @@ def test_case_brings_its_annotations_and_videos(tmp_path):
         each.times_s for output in Job(path).run() for each in output.samples if each.signal == "valence"
     ]
     assert np.concatenate(rated_s) == pytest.approx([0.001, 0.066007, 2.1])
+    assert open_recording(path).files == (path, tmp_path / "annotations/sub_7.csv")
     (tmp_path / "annotations/sub_7.csv").unlink()
     assert mapped(summary(path)) == {"eda": "gsr|µS"}
 
@@ -187,6 +188,7 @@ def test_bids_joins_a_runs_files_and_inherits_descriptions(tmp_path):
     assert mapped(facts) == {"ppg": "cardiac|", "eda": "eda|kΩ", "rsp": "respiratory|"}
     assert (facts["participant"], facts["streams"][1]["first_s"]) == ("01", 2)
     assert trials(facts) == [(2.5, 1, "dog.png", "fear"), (4, 1.9, "calm", "calm")]
+    assert set(open_recording(path).files) == {tmp_path / name for name in list(BIDS)[:6]}
     (tmp_path / "task-a_physio.json").unlink()
     with pytest.raises(AffectscopeError, match="SamplingFrequency"):
         open_recording(path)

@@ -28,6 +28,7 @@ AS_SAVED = {
     "old line ends": CLEAN.replace("\n", "\r"),
     "units in names": CLEAN.replace("time_s,EDA", "Time [s],EDA (µS)"),
     "row of units": CLEAN.replace("time_s,EDA,ECG", "Time,EDA,ECG\ns,uS,mV"),
+    "row of dashes": CLEAN.replace("ECG\n", "ECG\ns,-,-\n"),
     "commented header": "# " + CLEAN,
 }
 
@@ -61,7 +62,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, variant):
 @pytest.mark.parametrize(
     "text",
     [
-        "EDA\n1.5\n\n2.5\nNA\n3\n\n",
+        "EDA\n1.5\n#DIV/0!\n2.5\nNA\n3\n\n",
         "EDA\r\n1,5\r\n\r\n2,5\r\n#N/A\r\n3",
         "EDA,x\n1.5,1\n,\n\n2.5,1\nnan,1\n3,\n,\n",
     ],
@@ -117,6 +118,7 @@ def test_clock_times_pass_midnight(tmp_path):
         (CLEAN + "99,1,5,2,5\n", "line 702 has 5 cells"),
         (EXCEL + "99;1.234;1\r\n", "line 702: '1.234'"),
         ('time_s,ECG\n0,"1,234"\n1,"2,345"\n', "decimals or thousands"),
+        ("time_s;ECG\n0;1.536,75\n1;1.024,5\n", "line 2.*thousands"),
         ("", "no rows"),
         ("name,town\nAnn,Bonn\n", "no rows of numbers"),
         (CLEAN.encode("utf-16"), "UTF-8"),
