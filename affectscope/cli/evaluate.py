@@ -87,7 +87,7 @@ def evaluate(
         method, *notices = summary["notes"]
         tables = [*evaluation_tables(summary), ("Excluded by the manifest.", summary["excluded"])]
         page = score_page(
-            "Cross-validation", method, summary, recordings, notices, Explanation(**explanation), tables
+            "Cross-validation", method, summary, recordings, notices, Explanation(**explanation()), tables
         )
         page.save(report_path, overwrite, figures_folder, figure_format)
         shared.warn(f"Wrote {report_path}.")

@@ -55,8 +55,9 @@ def _continuous_lines(card: Mapping[str, Any]) -> Iterator[str]:
     yield f"SHA-256: {card['sha256']}"
     yield "Settings: " + ", ".join(f"{name} {value}" for name, value in card["settings"].items())
     yield (
-        f"Training data: {training['people']} people, {len(training['recordings'])} recordings, "
-        f"{training['rated_minutes']:.0f} rated minutes. {training['description']}"
+        f"Training data: {_counted(training['people'], 'person', 'people')}, "
+        f"{_counted(len(training['recordings']), 'recording', 'recordings')}, "
+        f"{training['rated_frames']:,} rated frames. {training['description']}"
     )
     for column, (low, high) in training["ranges"].items():
         yield f"  {column} ranged from {low:.3g} to {high:.3g}"
@@ -66,11 +67,15 @@ def _continuous_lines(card: Mapping[str, Any]) -> Iterator[str]:
             yield f"  withholds unless {limit['column']} is from {limit['low']:.3g} to {limit['high']:.3g}"
         yield f"  {len(variant['features'])} features: {', '.join(variant['features'])}"
     if calibration := card.get("calibration"):
-        yield f"Calibrated to one person. {calibration['summary']}"
-    yield from score_lines(card)
+        yield f"Calibrated to one person. {calibration['summary']} The scores below are from before."
+    yield from _score_lines(card)
 
 
-def score_lines(card: Mapping[str, Any]) -> Iterator[str]:
+def _counted(count: int, one: str, many: str) -> str:
+    return f"{count} {one if count == 1 else many}"
+
+
+def _score_lines(card: Mapping[str, Any]) -> Iterator[str]:
     scores = card["scores"]
     if not scores:
         yield "Cross-validated scores: none, as the data were too few to leave any out."

@@ -34,10 +34,6 @@ class Example:
     def stride(self) -> int:
         return 1 if self.is_row_table else FRAMES_A_ROW
 
-    @property
-    def rated_minutes(self) -> float:
-        return float(self.is_rated.sum() / FRAME_RATE_HZ / 60)
-
     @cached_property
     def is_rated(self) -> np.ndarray:
         """The frames that may be learnt from and scored: not the lead-in, and not practice."""

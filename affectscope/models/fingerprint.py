@@ -16,6 +16,7 @@ _LONGEST_FRAMES = int(24 * 3600 * FRAME_RATE_HZ)
 # A match agrees in this share of its weight beyond chance, and by this many standard errors.
 _LEAST_AGREEMENT = 0.3
 _LEAST_Z = 6.0
+_MEDIAN_ABSOLUTE_Z = 0.6745
 
 
 def _bends(values: Floats) -> Floats:
@@ -50,4 +51,6 @@ def _strength(signs: Floats, query: Floats) -> float:
     floor = 1e-6 * np.abs(query).max()  # offsets without overlap hold only rounding error
     agreement = agreeing / np.maximum(weight, floor)
     z = agreeing / np.sqrt(np.maximum(squares, floor * floor))
+    # Smooth or periodic signals agree by chance more often, which shows at the other offsets.
+    z /= max(1.0, float(np.median(np.abs(z[weight > floor]))) / _MEDIAN_ABSOLUTE_Z)
     return float(np.minimum(agreement / _LEAST_AGREEMENT, z / _LEAST_Z).max())

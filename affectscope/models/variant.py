@@ -73,6 +73,7 @@ class Guard:
                 for name in variant.features
             ),
         ]
+        self._signal_count = len(variant.signals)
         self._columns = np.array([frames.positions[check.column] for check in self._checks], np.int64)
         self._bounds = np.array([(check.low, check.high) for check in self._checks], np.float64)
         self.feature_columns = self._columns[len(self._checks) - len(variant.features) :]
@@ -85,7 +86,7 @@ class Guard:
         """The wording holds no reading, so that it stays the same for as long as the fault lasts."""
         signal, column, low, high = self._checks[fault]
         title, value = PHYSIOLOGY[signal].title, frame[self._columns[fault]]
-        if column.endswith("_quality"):
+        if fault < self._signal_count:
             quality = Quality(int(value)) if value >= BAD else Quality.NO_DATA
             return f"{title} {quality.cause}: {quality.advice}"
         if np.isnan(value):

@@ -1,6 +1,6 @@
 """Cross-validates recipes under EPiC's scenarios, beside baselines and a chance level."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -37,7 +37,9 @@ class Evaluation(NamedTuple):
 
     summary: dict[str, Any]  # in the shape of `score`'s JSON
     recordings: list[ScoredRecording]
-    explanation: dict[str, Any]
+    explanation: Callable[
+        [], dict[str, Any]
+    ]  # the report's `Explanation`; it takes seconds for a linear model
 
 
 def evaluate_recipes(
@@ -105,7 +107,7 @@ def _evaluate(
         "chance": chance_level(recordings, part, by_trial=epic),
         "calibration": calibration,
     }
-    return Evaluation(summary, recordings, explain(rises, models[0], recipe, gather_rows(examples)))
+    return Evaluation(summary, recordings, lambda: explain(rises, models[0], recipe, gather_rows(examples)))
 
 
 def _check_windows(examples: Sequence[Example], scenarios: Sequence[str]) -> None:

@@ -46,7 +46,7 @@ def train_model(
             "description": description or CASE_CREDIT * is_case(examples),
             "simulated": any(example.recording.is_simulated for example in examples),
             "people": len({example.person for example in examples}),
-            "rated_minutes": sum(example.rated_minutes for example in examples),
+            "rated_frames": sum(int(example.is_rated.sum()) for example in examples),
             "ranges": {column: training_range(rows, column) for column in checked},
             "recordings": _listed(examples),
             "excluded": [row | {"file": Path(row["file"]).name} for row in data.excluded_rows()],
