@@ -130,6 +130,10 @@ class _Pending:
             own = (chunk for chunk in output.chunks if chunk.stream_id == column.stream_id)
             self._parts += ((chunk.stamps_s, chunk.values[:, column.channel]) for chunk in own)
 
+    @property
+    def newest_s(self) -> float:
+        return float(self._parts[-1][0][-1]) if self._parts else -math.inf
+
     def times_before(self, time_s: float) -> Floats:
         times_s = np.concatenate([np.empty(0), *(part[0] for part in self._parts)])
         return (
@@ -157,7 +161,6 @@ def rows_of(job: Job, columns: Mapping[str, Column]) -> Iterator[tuple[Floats, d
     first = next(iter(pending.values()))
     # Columns of one stream arrive together, and need not wait for each other.
     wait_s = _SETTLED_S * (len({column.stream_id for column in columns.values()}) > 1)
-    stream_id = next(iter(columns.values())).stream_id
     released_s = -math.inf
 
     def release(before_s: float) -> Iterator[tuple[Floats, dict[str, Any]]]:
@@ -167,8 +170,7 @@ def rows_of(job: Job, columns: Mapping[str, Column]) -> Iterator[tuple[Floats, d
     for output in copy.copy(job).run():
         for column in pending.values():
             column.add(output)
-        reached_s = [chunk.stamps_s[-1] for chunk in output.chunks if chunk.stream_id == stream_id]
-        if reached_s and reached_s[-1] - wait_s > released_s + _BATCH_S:
-            released_s = reached_s[-1] - wait_s
+        if first.newest_s - wait_s > released_s + _BATCH_S:
+            released_s = first.newest_s - wait_s
             yield from release(released_s)
     yield from release(math.inf)
