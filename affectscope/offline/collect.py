@@ -10,7 +10,7 @@ from affectscope.models.predictor import PREDICTION_COLUMNS, Predictions, Predic
 from affectscope.offline.job import Job, Progress
 from affectscope.stream.arrays import Floats
 from affectscope.stream.grid import SAME_TIME_S
-from affectscope.stream.messages import Role
+from affectscope.stream.messages import Chunk, Role
 from affectscope.stream.signals import RATINGS
 
 # A joystick that sends at a steady rate and then falls silent is missing, not holding still.
@@ -80,20 +80,20 @@ def collect(
     frames: list[Frames] = []
     events: list[Event] = []
     predictions: list[Predictions] = []
-    stored: list[Predictions] = []
+    stored: list[Chunk] = []
     samples: dict[str, list[tuple[Floats, Floats]]] = {name: [(np.empty(0), np.empty(0))] for name in RATINGS}
     own = stored_prediction_stream(job)
     for output in job.run(predictor, measured, progress, columns):
         frames += (part if columns is None else select_columns([part], columns) for part in output.frames)
         events += output.events
         predictions += output.predictions
-        stored += (_stored(chunk.stamps_s, chunk.values) for chunk in output.chunks if chunk.stream_id == own)
+        stored += (chunk for chunk in output.chunks if chunk.stream_id == own)
         for signal, times_s, values in output.samples:
             if signal in samples:
                 samples[signal].append((times_s, values))
 
     joined = select_columns(frames, list(frames[0].positions) if frames else columns or ())
-    stored_predictions = join_predictions(stored) if stored else None
+    stored_predictions = _stored(job, stored) if stored else None
     return Collected(
         joined,
         merge_events(events),
@@ -126,10 +126,19 @@ def stored_prediction_stream(job: Job) -> int | None:
     return next((stream.id for stream in job.recording.streams if stream.role == Role.PREDICTION), None)
 
 
-def _stored(times_s: Floats, values: np.ndarray) -> Predictions:
-    known = values[:, : len(PREDICTION_COLUMNS)].astype(np.float64)
-    reasons = ["withheld" if is_missing else "" for is_missing in np.isnan(known[:, 0])]
-    return Predictions(times_s, known, reasons, [""] * len(times_s))
+def _stored(job: Job, chunks: Sequence[Chunk]) -> Predictions:
+    times_s = np.concatenate([chunk.stamps_s for chunk in chunks])
+    values = np.full((len(times_s), len(PREDICTION_COLUMNS)), np.nan)
+    held = np.concatenate([chunk.values[:, : len(PREDICTION_COLUMNS)] for chunk in chunks])
+    values[:, : held.shape[1]] = held
+    changes = [entry for entry in job.recording.log if entry.kind == "withheld"]
+    words = np.array(
+        ["withheld", *(str(each.details.get("reason") or "withheld") for each in changes)], object
+    )
+    in_force = words[np.searchsorted([each.time_s for each in changes], times_s + SAME_TIME_S)]
+    return Predictions(
+        times_s, values, np.where(np.isnan(values[:, 0]), in_force, "").tolist(), [""] * len(times_s)
+    )
 
 
 def select_columns(parts: Sequence[Frames], columns: Sequence[str]) -> Frames:

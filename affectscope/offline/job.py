@@ -56,12 +56,7 @@ class Job:
         }
         if unmet := sorted(ruled & self.problems.keys()):
             raise AffectscopeError(f"{path}: {self.problems[unmet[0]]}")
-        # What a user should know before trusting the results.
-        self.remarks = [*recording.warnings, *choice.warnings, *self.problems.values()]
-        if recording.is_simulated:
-            self.remarks.append("This is simulated data.")
-        if self.edits:
-            self.remarks.append(describe_edits(self.edits))
+        self._warnings = [*recording.warnings, *choice.warnings, *self.problems.values()]
 
         # Known after a run:
         self.end_s = recording.start_s
@@ -70,6 +65,12 @@ class Job:
         self.unpaired_markers: list[Marker] = []
         self.gaps: list[Gap] = []
         self._quality_counts: dict[str, np.ndarray] = {}
+
+    @property
+    def remarks(self) -> list[str]:
+        """What a user should know before trusting the results."""
+        edited = [describe_edits(self.edits)] if self.edits else []
+        return [*self._warnings, *["This is simulated data."] * self.recording.is_simulated, *edited]
 
     @property
     def signals(self) -> list[str]:

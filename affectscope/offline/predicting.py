@@ -1,6 +1,7 @@
 """Runs a model over a recording."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from affectscope.models.model_file import Model
 from affectscope.models.predictor import Predictions
@@ -8,10 +9,12 @@ from affectscope.offline.collect import Collected, collect
 from affectscope.offline.job import Job, Progress
 
 
-def run_model(job: Job, model: Model, progress: Progress | None = None) -> Collected:
-    """The model's predictions, with the ratings beside them."""
+def run_model(
+    job: Job, model: Model, progress: Progress | None = None, columns: Sequence[str] = ()
+) -> Collected:
+    """The model's predictions, with the ratings and these columns of its signals beside them."""
     job.require_any(model.signals)
-    return collect(job, model.start(job.trial_rules), progress=progress)
+    return collect(job, model.start(job.trial_rules), model.signals if columns else (), columns, progress)
 
 
 def describe_coverage(predictions: Predictions) -> str:

@@ -46,9 +46,11 @@ def prediction_columns(predictions: Predictions) -> dict[str, Any]:
     }
 
 
-def find_events(job: Job) -> list[Event]:
+def find_events(job: Job, progress: Progress | None = None) -> list[Event]:
     job.require_any(PHYSIOLOGY)
-    return merge_events([event for output in job.run(measured=job.signals) for event in output.events])
+    return merge_events(
+        [event for output in job.run(None, job.signals, progress, ()) for event in output.events]
+    )
 
 
 def describe_events(events: Sequence[Event]) -> str:

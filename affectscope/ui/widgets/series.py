@@ -39,6 +39,10 @@ class _Level:
         self.count += len(times_s)
         self.unreduced += len(times_s)
 
+    def reserve(self, count: int) -> None:
+        if not self._limit and count > len(self._times_s):
+            self._make_room(count - self.count)
+
     def _make_room(self, extra: int) -> None:
         times_s, values = self.times_s, self.values
         if self._limit:
@@ -90,8 +94,13 @@ class Series:
                 if finer.unreduced < BLOCK:
                     break
                 first = finer.count - finer.unreduced
-                coarser.append(*_keep_peaks(finer.times_s[first:], finer.values[first:]))
+                coarser.append(*keep_peaks(finer.times_s[first:], finer.values[first:]))
                 finer.unreduced %= BLOCK
+
+    def reserve(self, count: int) -> None:
+        """Take the memory for this many points now, which saves copying them as they come."""
+        for depth, level in enumerate(self._levels):
+            level.reserve(count // REDUCTION**depth)
 
     def window(self, start_s: float, end_s: float, most: int) -> tuple[Floats, np.ndarray, float]:
         """At most about `most` points that keep every peak between these times, and their `gap_s`."""
@@ -123,7 +132,7 @@ class Series:
 
 
 @kernel
-def _keep_peaks(times_s: Floats, values: np.ndarray) -> tuple[Floats, np.ndarray]:
+def keep_peaks(times_s: Floats, values: np.ndarray) -> tuple[Floats, np.ndarray]:
     blocks = len(values) // BLOCK
     kept_times_s, kept = np.empty(2 * blocks), np.empty(2 * blocks, np.float32)
     for block in range(blocks):

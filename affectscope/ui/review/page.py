@@ -1,0 +1,214 @@
+"""The review page: puts the plots, the side panel, the edits and the background work together."""
+
+import re
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtWidgets import QHBoxLayout, QMenu, QSplitter, QVBoxLayout, QWidget
+
+from affectscope.errors import AffectscopeError
+from affectscope.models.model import Model
+from affectscope.models.model_file import SHIPPED_MODEL, load_model
+from affectscope.offline.job import Job, Progress
+from affectscope.offline.options import Options
+from affectscope.output_files import check_output
+from affectscope.ui.monitor.notices import Notice, choose_path
+from affectscope.ui.review.content import Analysis, analyse, read_signals, with_edits
+from affectscope.ui.review.edit_menu import EditMenus
+from affectscope.ui.review.editing import EditHistory
+from affectscope.ui.review.exports import EXPORTS, Export
+from affectscope.ui.review.plots import ReviewPlots
+from affectscope.ui.review.reading import ReadingForm
+from affectscope.ui.review.side import SidePanel
+from affectscope.ui.review.transport import Transport
+from affectscope.ui.review.work import WorkBar
+from affectscope.ui.widgets.series import Series
+from affectscope.ui.widgets.text import ShortLabel, add_action, button
+
+_READING_OPTION = re.compile(r"--(rate|time-unit|map)\b")
+_ADVICE_ON_READING = re.compile(r"[^.]*--(?:rate|time-unit|map)\b.*", re.DOTALL)
+
+
+class ReviewPage(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.job: Job | None = None
+        self.analysis: Analysis | None = None
+        self.plots, self.work, self.notice, self.form = ReviewPlots(), WorkBar(), Notice(), ReadingForm()
+        self.transport, self.side = Transport(self.plots), SidePanel(self.plots)
+        self.edits = EditMenus(self.plots, self)
+        self.name, self.remarks = ShortLabel(kind="heading"), ShortLabel()
+        self._path, self._options = Path(), Options()
+        self._other: Model | None = None
+        self._compare, self._export = QMenu("&Compare", self), QMenu("E&xport", self)
+        self._fill_menus()
+        self._lay_out()
+        self._show_content(False)
+        self.work.failed.connect(self._complain)
+        self.work.cancelled.connect(self._offer_again)
+        self.edits.failed.connect(self._complain)
+        self.edits.changed.connect(self._analyse)
+        self.form.applied.connect(lambda options: self.open(self._path, options))
+
+    def _fill_menus(self) -> None:
+        add_action(self._compare, "With the model that ships", lambda: self.compare_with(SHIPPED_MODEL))
+        add_action(self._compare, "With a model file…", self._choose_model, "Ctrl+M")
+        add_action(self._compare, "With none", lambda: self.compare_with(None))
+        for export in EXPORTS:
+            add_action(self._export, f"{export.title}…", partial(self._choose_export, export), export.key)
+        add_action(self._export, "Picture of the plots…", self._choose_picture, "Ctrl+P")
+
+    def _lay_out(self) -> None:
+        self.transport.add_button(self.edits.mark_action, "Mark artefact")
+        self.transport.row.addWidget(
+            button("Channels", lambda: self.form.setVisible(not self.form.isVisible()))
+        )
+        for menu in (self._compare, self._export):
+            opener = button(menu.title().replace("&", ""), lambda: None)
+            opener.setMenu(menu)
+            self.transport.row.addWidget(opener)
+        self._content = QSplitter(childrenCollapsible=False)
+        self._content.addWidget(self.plots)
+        self._content.addWidget(self.side)
+        self._content.setSizes([7500, 2500])
+        foot = QHBoxLayout()
+        foot.addWidget(self.name)
+        foot.addWidget(self.remarks, 1)
+        foot.addWidget(self.work)
+        page = QVBoxLayout(self)
+        page.setContentsMargins(0, 0, 0, 0)
+        page.setSpacing(5)
+        for part, stretch in ((self.notice, 0), (self.form, 0), (self._content, 1000), (self.transport, 0)):
+            page.addWidget(part, stretch)
+        page.addStretch(1)
+        page.addLayout(foot)
+        # The plots must not jump when the progress bar comes and goes.
+        self.name.setMinimumHeight(self.work.sizeHint().height())
+
+    def menus(self) -> list[QMenu]:
+        return [self.edits.menu, self.transport.menu, self._compare, self._export]
+
+    def shutdown(self) -> None:
+        self.transport.play(False)
+        self.work.shut_down()
+
+    def open(self, path: Path, options: Options) -> None:
+        """Returns at once. The signals show as soon as they are read, and the rest follows."""
+
+        def read(progress: Progress) -> tuple[Job, dict[str, Series]]:
+            job = Job(path, options)
+            return job, read_signals(job, progress)
+
+        self._path, self._options = path, options
+        self.job = self.analysis = self.edits.history = None
+        self.transport.play(False)
+        self._show_content(False)
+        self.notice.hide()
+        self.form.hide()
+        self.name.say(path.name)
+        self.remarks.say("")
+        self.work.start("Reading", read, self._show_signals)
+
+    def compare_with(self, path: Path | None) -> None:
+        try:
+            other = load_model(path) if path else None
+            if other and self.job:
+                self.job.require_any(other.signals)
+        except (AffectscopeError, OSError) as error:
+            self._complain(str(error))
+        else:
+            self._other = other
+            self._analyse()
+
+    def export(self, export: Export, path: Path) -> None:
+        def write(job: Job, progress: Progress) -> None:
+            check_output(path, overwrite=True, inputs=[job.recording.path])
+            export.write(job, path, progress)
+
+        if job := self._edited_job():
+            work, duration_s = partial(write, job), job.end_s - job.recording.start_s
+            self.work.start(
+                "Exporting", work, lambda _: self._tell_saved(path), duration_s, is_replaceable=False
+            )
+
+    def _show_content(self, is_shown: bool) -> None:
+        self._content.setVisible(is_shown)
+        self.transport.setVisible(is_shown)
+
+    def _show_signals(self, opened: tuple[Job, dict[str, Series]]) -> None:
+        job, series = opened
+        self.job, self.edits.history, self._other = job, EditHistory(job.recording, job.edits), None
+        self.plots.show_signals(job, series)
+        self.form.fill(self._options, job)
+        self.form.setVisible(not series)
+        self._show_content(True)
+        self._analyse()
+
+    def _edited_job(self) -> Job | None:
+        return with_edits(self.job, self.edits.history.edits) if self.job and self.edits.history else None
+
+    def _analyse(self) -> None:
+        if job := self._edited_job():
+            self.analysis = None
+            self.plots.show_edits(job.edits)
+            self.side.show_analysis(None)
+            work = partial(analyse, job, self._other)
+            self.work.start("Analysing", work, self._show_analysis, job.end_s - job.recording.start_s)
+
+    def _show_analysis(self, analysis: Analysis) -> None:
+        job = analysis.job
+        self.analysis, self.edits.events = analysis, analysis.collected.events
+        self.plots.show_analysis(analysis)
+        self.side.show_analysis(analysis)
+        remarks = dict.fromkeys(map(_for_window, [*analysis.remarks, *job.remarks]))
+        self.remarks.say("\n".join(remarks), "doubtful")
+
+    def _complain(self, text: str) -> None:
+        self.notice.tell(_for_window(text), "bad")
+        if self.job is None and _READING_OPTION.search(text):
+            self.form.fill(self._options, None)
+            self.form.show()
+
+    def _offer_again(self) -> None:
+        if self.analysis is None:
+            again = self._analyse if self.job else partial(self.open, self._path, self._options)
+            self.notice.tell("Cancelled before the results were ready.", "muted", {"Start again": again})
+
+    def _tell_saved(self, path: Path) -> None:
+        self.notice.tell(f"Saved {path.name} in {path.parent}", "good")
+
+    def _choose_model(self) -> None:
+        choose_path(
+            self,
+            "Compare with a model",
+            self._path.parent,
+            self.compare_with,
+            "Models (*.model);;All files (*)",
+        )
+
+    def _suggest(self, ending: str) -> tuple[Path, str]:
+        return self._path.with_name(f"{self._path.stem}-{ending}"), f"*{Path(ending).suffix}"
+
+    def _choose_export(self, export: Export) -> None:
+        start, kinds = self._suggest(export.ending)
+        choose_path(self, export.title, start, partial(self.export, export), kinds, saves=True)
+
+    def _choose_picture(self) -> None:
+        def save(path: Path) -> None:
+            if path.suffix.lower() == ".png" and picture.save(str(path)):
+                self._tell_saved(path)
+            else:
+                self._complain(
+                    f"{path} could not be written. Choose a name that ends in .png, in a folder of yours."
+                )
+
+        picture = self.plots.grab()
+        start, kinds = self._suggest("view.png")
+        choose_path(self, "Picture of the plots", start, save, kinds, saves=True)
+
+
+def _for_window(text: str) -> str:
+    """Where the terminal's remedy is an option, the window's is the form."""
+    return _ADVICE_ON_READING.sub(
+        " Say so under Channels, or in the form below.", text[:2000], count=1
+    ).strip()

@@ -1,0 +1,157 @@
+"""The overview of a whole recording, and the overlay and signals of the stretch in view."""
+
+import math
+
+import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QSplitter, QVBoxLayout, QWidget
+
+from affectscope.features.stage import SENSOR_STEP
+from affectscope.models.predictor import PREDICTION_COLUMNS
+from affectscope.offline.collect import RATING_HELD_S
+from affectscope.offline.job import Job
+from affectscope.pipeline.edits import Edits
+from affectscope.stream.grid import FRAME_S
+from affectscope.stream.signals import RATINGS
+from affectscope.ui.review.content import Analysis
+from affectscope.ui.widgets.lane import (
+    COMPARISON,
+    Lane,
+    Marks,
+    Span,
+    Spans,
+    Trace,
+    event_marks,
+    overlay_lane,
+    signal_lane,
+)
+from affectscope.ui.widgets.series import Series
+from affectscope.ui.widgets.text import BLANK, Card, unit_text
+from affectscope.ui.widgets.time_plot import TimePlot
+from affectscope.ui.widgets.timeline import Timeline
+
+FIRST_VIEW_S = 60.0
+
+
+class ReviewPlots(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.series: dict[str, Series] = {}
+        self.timeline, self._whole = Timeline(), Timeline()
+        self.timeline.is_selectable = True
+        self.overview = TimePlot(self._whole, has_trial_strip=True)
+        self.overlay = TimePlot(self.timeline, has_axis=False, has_trial_strip=True, has_legend=True)
+        self.signals = TimePlot(self.timeline)
+        self.signals.empty_text = "No signal was recognised. Choose its channel under Channels."
+        self.overview.setFixedHeight(5 * self.fontMetrics().height() + 8)
+        self._overview_card, self._overlay_card, signals_card = (Card(margin=3) for _ in range(3))
+        self._overview_card.column.addWidget(self.overview)
+        self._overlay_card.column.addWidget(self.overlay)
+        signals_card.column.addWidget(self.signals)
+        rows = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
+        rows.addWidget(self._overlay_card)
+        rows.addWidget(signals_card)
+        rows.setSizes([4000, 6000])
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(5)
+        column.addWidget(self._overview_card)
+        column.addWidget(rows, 1)
+        self.timeline.changed.connect(self._follow_view)
+        self._whole.clicked.connect(lambda _, time_s: self.seek(time_s, is_centred=True))
+        self.timeline.clicked.connect(lambda _, time_s: self.seek(time_s))
+
+    def seek(self, time_s: float, is_centred: bool = False) -> None:
+        """Put the cursor here, and bring it into view."""
+        timeline = self.timeline
+        timeline.cursor_s = time_s = min(max(time_s, timeline.limits_s[0]), timeline.limits_s[1])
+        for lane in self.signals.lanes:
+            lane.status = (_reading(lane.traces[0].series.at(time_s), ".4g"), "prediction")
+        for lane in self.overlay.lanes:
+            rated, *predicted = (_reading(trace.series.at(time_s), ".1f") for trace in lane.traces)
+            lane.status = (f"{' / '.join(predicted)}, rated {rated}", "prediction")
+        is_centred = is_centred or not timeline.start_s <= time_s <= timeline.end_s
+        start_s = time_s - timeline.span_s / 2 if is_centred else timeline.start_s
+        timeline.show(start_s, start_s + timeline.span_s)
+
+    def show_signals(self, job: Job, series: dict[str, Series]) -> None:
+        self.series = series
+        start_s = job.recording.start_s
+        lanes = [
+            signal_lane(name, values, unit_text(job.sources[name].unit)) for name, values in series.items()
+        ]
+        self.signals.set_lanes(lanes)
+        self.overlay.set_lanes([])
+        self.overlay.caption = "Simulated data" if job.recording.is_simulated else ""
+        self._overlay_card.setVisible(bool(job.sources.keys() & {"eda", *RATINGS}))
+        leading = "eda" if "eda" in series else next(iter(series), "")
+        self.overview.set_lanes([signal_lane(leading, series[leading])] if series else [])
+        for timeline in (self._whole, self.timeline):
+            timeline.origin_s, timeline.limits_s = start_s, (start_s, max(job.end_s, start_s + 1))
+            timeline.markers, timeline.trials = job.markers, job.trials
+        self._whole.show(*self._whole.limits_s)
+        self.timeline.selection_s = None
+        self.timeline.show(start_s, start_s + FIRST_VIEW_S)
+        self.seek(start_s)
+
+    def show_analysis(self, analysis: Analysis) -> None:
+        frames = analysis.collected.frames
+        for lane in (*self.signals.lanes, *self.overview.lanes):
+            lane.spans = Spans()
+            lane.spans.add_quality(frames.times_s, np.nan_to_num(frames.column(f"{lane.key}_quality")))
+        for lane in self.signals.lanes:
+            events = [
+                each
+                for each in analysis.collected.events
+                if each.signal == lane.key and each.kind != SENSOR_STEP
+            ]
+            lane.marks = {
+                kind: event_marks(kind, np.array([event.time_s for event in events if event.kind == kind]))
+                for kind in {event.kind for event in events}
+            }
+        has_overlay = bool(analysis.results or analysis.job.sources.keys() & RATINGS.keys())
+        self._overlay_card.setVisible(has_overlay)
+        self.overlay.set_lanes([_overlay(name, analysis) for name in RATINGS])
+        origin = ["Simulated data"] * analysis.job.recording.is_simulated
+        self.overlay.caption = " · ".join([*origin, *(result.title for result in analysis.results[:1])])
+        self.show_edits(analysis.job.edits)
+        self._whole.refresh()
+
+    def show_edits(self, edits: Edits) -> None:
+        for lane in (*self.overlay.lanes, *self.signals.lanes):
+            own = edits.of_signal(lane.key)
+            lane.edits = Spans(
+                Span(each.start_s, each.end_s, "marked as an artefact", "marker") for each in own.artefacts
+            )
+            lane.marks["rejected"] = Marks(np.sort([event.time_s for event in own.rejected]), "cross", "bad")
+            lane.marks["added"] = Marks(np.sort([event.time_s for event in own.added]), "diamond", "good")
+        cursor_s, view_s = self.timeline.cursor_s, (self.timeline.start_s, self.timeline.end_s)
+        self.seek(cursor_s)
+        self.timeline.show(*view_s)
+
+    def _follow_view(self) -> None:
+        self._whole.cursor_s = self.timeline.cursor_s
+        self._whole.select((self.timeline.start_s, self.timeline.end_s))
+
+
+def _reading(value: float, spelling: str) -> str:
+    return BLANK if math.isnan(value) else format(value, spelling).replace("-", "−")
+
+
+def _overlay(name: str, analysis: Analysis) -> Lane:
+    def column(result: int, suffix: str = "") -> Series:
+        if result >= len(analysis.results):
+            return Series()
+        predictions = analysis.results[result].predictions
+        return Series(
+            predictions.times_s, predictions.values[:, PREDICTION_COLUMNS.index(name + suffix)], 4 * FRAME_S
+        )
+
+    rating, withheld = analysis.collected.ratings[name], Spans()
+    for result in analysis.results[:1]:
+        withheld.add_withheld(result.predictions.times_s, result.predictions.reasons)
+    rated = Series(rating.times_s, rating.values, math.inf if rating.is_sent_on_change else RATING_HELD_S)
+    lane = overlay_lane(name, column(0), (column(0, "_low"), column(0, "_high")), rated, withheld)
+    if len(analysis.results) > 1:
+        lane.traces.append(Trace(column(1), COMPARISON, analysis.results[1].title))
+    return lane
