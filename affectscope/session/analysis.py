@@ -3,8 +3,6 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from affectscope.acquisition.mapping import choose_sources
-from affectscope.acquisition.simulator import Simulator
 from affectscope.features.lim import ScrSettings
 from affectscope.features.stage import FeatureSettings
 from affectscope.models.model import Model
@@ -12,14 +10,9 @@ from affectscope.models.model_file import load_model
 from affectscope.models.wei.trial_model import TrialModel, load_trial_model
 from affectscope.pipeline.core import Pipeline
 from affectscope.session.options import SessionOptions
-from affectscope.stream.messages import Assign
 from affectscope.stream.signals import PHYSIOLOGY
 from affectscope.stream.trials import TrialRules
 from affectscope.version import __version__
-
-# Long enough for every stage to have reached the kernels that it calls late.
-WARM_UP_STEPS_S = (0.05, 0.05, 20.0, 50.0, 0.05)
-WARM_UP_RATE_HZ = 250.0
 
 
 @dataclass(frozen=True)
@@ -62,14 +55,3 @@ def load_analysis(options: SessionOptions, is_shown: bool) -> Analysis:
         study.trial_rules,
         tuple(PHYSIOLOGY) if is_shown else ("eda",),
     )
-
-
-def warm_up(pipeline: Pipeline) -> None:
-    """Run simulated data through a spare pipeline, so that no kernel is compiled or loaded mid-session."""
-    simulator = Simulator(rate_hz=WARM_UP_RATE_HZ)
-    sources = choose_sources(simulator.headers).sources
-    for message in (*simulator.headers, *(Assign(signal, source) for signal, source in sources.items())):
-        pipeline.process(message)
-    for step_s in WARM_UP_STEPS_S:
-        for chunk in simulator.advance(step_s):
-            pipeline.process(chunk)

@@ -5,17 +5,16 @@ import itertools
 import pickle
 import secrets
 import subprocess
-import sys
 import threading
 import time
-from collections.abc import Sequence
 from multiprocessing import AuthenticationError
 from multiprocessing.connection import Client, Connection
-from typing import IO, Literal
+from typing import Literal
 
 from affectscope.errors import AffectscopeError
 from affectscope.session.endpoint import LAB_SESSION, read_endpoint, session_file
 from affectscope.session.options import SessionOptions
+from affectscope.session.processes import start_detached
 from affectscope.session.protocol import Command, ParticipantView, Quit, Reply, Status, Update
 from affectscope.session.updates import join_updates
 
@@ -132,24 +131,6 @@ def attach(name: str = LAB_SESSION, feed: Feed = "monitor") -> SessionClient | N
     except (OSError, EOFError, AuthenticationError):
         return None
     return client if client.is_connected else None
-
-
-def start_detached(
-    module: str,
-    arguments: Sequence[str],
-    stdin: int = subprocess.DEVNULL,
-    stdout: int = subprocess.DEVNULL,
-    stderr: int | IO[bytes] = subprocess.DEVNULL,
-) -> subprocess.Popen[bytes]:
-    """Run a module in a process that neither this one's end nor Ctrl-C in its terminal reaches."""
-    flags = 0
-    if sys.platform == "win32":
-        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
-    # -P: the working folder may hold files that are named like modules.
-    command = [sys.executable, "-P", "-m", module, *arguments]
-    return subprocess.Popen(
-        command, stdin=stdin, stdout=stdout, stderr=stderr, start_new_session=True, creationflags=flags
-    )
 
 
 class StartingSession:

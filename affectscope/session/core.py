@@ -19,6 +19,7 @@ from affectscope.errors import AffectscopeError
 from affectscope.models.predictor import PREDICTION_COLUMNS
 from affectscope.session.analysis import load_analysis
 from affectscope.session.journal import Journal, Line
+from affectscope.session.link import describe
 from affectscope.session.mapper import Mapper
 from affectscope.session.options import SessionOptions
 from affectscope.session.protocol import Update
@@ -121,6 +122,9 @@ class Session:
         deadline = time.monotonic() + 5.0
         self.receiver.close()
         self.rating.close()
+        counts = self.takes.take.counts
+        for stream_id, stream in self.receiver.streams.items() if self.takes.is_recording else ():
+            self.journal.tell(f"{describe(stream.header)}: {counts[stream_id]:,} samples")
         lines, was_recording = self._tell(), self.takes.is_recording
         discard_spool |= self.options.is_demo
         is_complete = self.takes.close(discard_spool, is_patient or (lambda: time.monotonic() < deadline))

@@ -10,9 +10,10 @@ from affectscope.acquisition.lsl.library import local_clock
 from affectscope.acquisition.lsl.outlet import Outlet
 from affectscope.models.predictor import Predictions
 from affectscope.pipeline.core import Output
-from affectscope.session.analysis import Analysis, warm_up
+from affectscope.session.analysis import Analysis
 from affectscope.session.backlog import Worker
 from affectscope.session.journal import Journal
+from affectscope.session.warm_up import warm_up
 from affectscope.stream.grid import FRAME_RATE_HZ, SAME_TIME_S
 from affectscope.stream.messages import Assign, Chunk, GiveUp
 
@@ -73,7 +74,7 @@ class Forecaster(Worker):
     def _prepare(self) -> None:
         try:
             if not self._warmed.is_set():
-                warm_up(self._analysis.predicting_pipeline())
+                warm_up(self._analysis, "predictions")
         finally:
             self._warmed.set()
         self._pipeline = self._analysis.predicting_pipeline()

@@ -19,7 +19,7 @@ from affectscope.session.spools import leftovers
 
 SHORTEST_SEARCH_S = 3.0
 # How long results that are not yet in are waited for: when the time is up, and after Ctrl-C.
-PATIENCE_S, INTERRUPTED_PATIENCE_S = 60.0, 3.0
+PATIENCE_S, INTERRUPTED_PATIENCE_S = 20.0, 3.0
 
 
 class View(Protocol):
@@ -72,6 +72,8 @@ def run_headless(
         )
     if not session.takes.is_whole:
         raise AffectscopeError("Some data could not be saved, because the disk was full or failed.")
+    if (saved := session.takes.saved_path) and saved.parent == session.takes.setup.spool_folder:
+        raise AffectscopeError(f"The recording could not stay where it belongs. It is in {saved}; move it.")
 
 
 def _run(runner: Runner, view: View, interrupts: Interrupts, duration_s: float) -> None:

@@ -102,7 +102,10 @@ class Stream:
         """The stretch up to now in which nothing came."""
         start_s = self.jumps.last_time_s if self.is_due or self.lost_s is None else self.lost_s - 1.0
         cause = "sender lost" if self._was_lost or self.lost_s is not None else "sender silent"
-        return gap_entry(now_s, self.header, _finite(start_s, self.connected_s), now_s, cause)
+        start_s = _finite(start_s, self.connected_s)
+        # A fast sender's stamps are ahead of the clock.
+        end_s = now_s if start_s <= now_s else start_s + now_s - self.heard_s
+        return gap_entry(now_s, self.header, start_s, end_s, cause)
 
     def reconnected(self, now_s: float) -> None:
         if not self.is_due:

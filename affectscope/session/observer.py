@@ -16,13 +16,14 @@ from affectscope.models.predictor import Predictions
 from affectscope.offline.collect import join_predictions
 from affectscope.pipeline import epochs
 from affectscope.pipeline.core import Output, Pipeline
-from affectscope.session.analysis import Analysis, warm_up
+from affectscope.session.analysis import Analysis
 from affectscope.session.backlog import Worker, describe_failure
 from affectscope.session.journal import Journal
-from affectscope.session.link import gap_entry
+from affectscope.session.link import SILENT_AFTER_S, describe, gap_entry
 from affectscope.session.protocol import HISTORY_S, Update, Watch
 from affectscope.session.running_score import RunningScore
 from affectscope.session.updates import join_frames, join_series
+from affectscope.session.warm_up import warm_up
 from affectscope.stream.clock import Gap
 from affectscope.stream.grid import FRAME_RATE_HZ
 from affectscope.stream.messages import Assign, LogEntry, Message
@@ -86,8 +87,7 @@ class Observer(Worker):
         self._pipeline = self._analysis.measuring_pipeline()
         try:
             if not warmed.is_set():
-                warm_up(self._analysis.measuring_pipeline())
-                self._fitter.submit(epochs.warm_up)
+                warm_up(self._analysis, "measures")
         except Exception as error:
             self._stop_measuring(error)
         warmed.set()
@@ -205,8 +205,9 @@ class Observer(Worker):
         header = self._pipeline.headers[gap.stream_id]
         if math.isfinite(gap.start_s + gap.end_s):
             self._store(gap_entry(now_s, header, gap.start_s, gap.end_s, gap.cause))
-        if gap.cause in ("clock reset", "rate changed"):
-            self._journal.alarm(f"{header.name!r} on {header.host}: {gap.cause}. Recording goes on.")
+        # A longer silence has raised its own alarm.
+        if gap.cause != "samples missing" or gap.end_s - gap.start_s < SILENT_AFTER_S:
+            self._journal.alarm(f"{describe(header)}: {gap.cause}. Check its link; recording goes on.")
 
     def _fit(self, epoch: epochs.Epoch) -> None:
         try:

@@ -1,6 +1,5 @@
 """What a window can ask of a session, and what it is told. All times are on the recorder's clock."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -253,7 +252,7 @@ class Status:
     not_ready: tuple[str, ...]  # for the checklist; none of it prevents recording
     leftovers: tuple[Leftover, ...]
     remote_port: int | None
-    rated: tuple[float, float] = (math.nan, math.nan)  # the participant's rating, from whichever source
+    rated: tuple[float, float] | None = None  # the rating, once one has come; NaN while it is missing
 
     @property
     def is_simulated(self) -> bool:

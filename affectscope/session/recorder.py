@@ -48,6 +48,7 @@ class Recorder:
         self._saved_s = time.monotonic()
         self._is_closing = False
         self._lock, self._wake = threading.Lock(), threading.Event()
+        self._wake.set()  # an empty file is no XDF file
         self._thread = threading.Thread(target=self._run, name="recorder", daemon=True)
         self._thread.start()
 
@@ -147,8 +148,6 @@ class Recorder:
 
     def _save(self) -> bool:
         try:
-            if not self._file.is_in_place:
-                raise FileNotFoundError(0, "it has been moved or deleted")
             if self._unsaved:
                 self._file.append(self._unsaved)
         except OSError as error:
@@ -173,7 +172,7 @@ class Recorder:
 
     def _fail(self, error: OSError) -> bool:
         cause = f"{self.path} cannot be written: {error.strerror}."
-        if not self._is_spool or not self._file.is_in_place:
+        if not self._is_spool or not self.path.exists():
             with contextlib.suppress(OSError):
                 self._rescue(cause)
                 return True

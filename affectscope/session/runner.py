@@ -53,9 +53,10 @@ class Runner:
         """Wait a moment, do what is due, and return what there is to tell."""
         try:
             self._step()
+            return self.session.step()
         except Exception as error:  # the streams' and the recorder's threads must outlive any fault here
             self.session.journal.alarm(f"Something failed ({describe_failure(error)}). Recording goes on.")
-        return self.session.step()
+            return self.session.journal.take_new()
 
     def close(self, is_patient: Callable[[], bool] | None = None) -> list[Line]:
         if self.remote:

@@ -20,6 +20,7 @@ from affectscope.session.protocol import (
 )
 from affectscope.session.spools import leftovers
 from affectscope.session.troubles import not_ready
+from affectscope.session.warm_up import is_compiling
 from affectscope.stream.signals import RATINGS, SIGNALS
 
 STALE_S = 1.5  # a prediction older than this is no longer shown
@@ -57,7 +58,7 @@ class Overview:
         if not any(signal in session.mapper.sources for signal in signals):
             return None, f"no {titles} channel: connect or map one"
         if not setup.warmed[0].is_set():
-            return None, "preparing: the first run on a computer takes up to a minute"
+            return None, "preparing for the first run" if is_compiling.is_set() else "starting"
         if forecaster.newest is None or local_clock() - forecaster.newest[0] > STALE_S:
             is_behind = forecaster.newest is not None and not forecaster.is_idle
             return (
@@ -97,7 +98,7 @@ class Overview:
             trials=tuple(trial for trial in take.observer.trials if trial.end_s > now_s - HISTORY_S),
             recording=self._recording(now_s),
             rating=session.rating.state,
-            rated=self.rating(),
+            rated=self.rating() if take.observer.ratings else None,
             is_practice=is_practice,
             participant_windows=participant_windows,
             alarms=session.journal.alarms,

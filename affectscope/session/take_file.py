@@ -35,18 +35,15 @@ class TakeFile:
         """Joined, they are the whole take."""
         return (*self.earlier, Part(self.path, self._start, self.size))
 
-    @property
-    def is_in_place(self) -> bool:
-        """False once someone has deleted or moved the file, which would otherwise go unnoticed."""
-        try:
-            return os.path.samestat(os.fstat(self._file.fileno()), self.path.stat())
-        except OSError:
-            return False
-
     def append(self, content: bytes) -> None:
+        # A file that has been deleted would go on taking data without complaint.
+        if not self.path.exists():
+            raise FileNotFoundError(errno.ENOENT, "it has been moved or deleted", str(self.path))
+        if self._file.closed:
+            self._file = self.path.open("r+b", buffering=0)
         try:
             self._write(content)
-            os.fsync(self._file.fileno())
+            _sync(self._file.fileno())
         except OSError:
             with contextlib.suppress(OSError):
                 self._file.truncate(self.size)
@@ -59,13 +56,12 @@ class TakeFile:
 
     def rename(self, path: Path) -> bool:
         """Move the whole take to `path` without copying, if that can be done."""
-        if self.earlier or not self.is_in_place:
+        if self.earlier:
             return False
         self.close()  # Windows does not rename an open file
         with contextlib.suppress(OSError):
             self.path = self.path.replace(path)
             _sync_folder(path.parent)
-        self._file = self.path.open("r+b", buffering=0)
         return self.path == path
 
     def copy(self, path: Path, keep_up: Callable[[], None]) -> "TakeFile":
@@ -87,12 +83,22 @@ class TakeFile:
         return copy
 
     def _write(self, content: bytes) -> None:
-        if self._file.closed:
-            self._file = self.path.open("r+b", buffering=0)
         self._file.seek(self.size)
         rest = memoryview(content)
         while rest:
             rest = rest[self._file.write(rest) :]
+
+
+def _sync(descriptor: int) -> None:
+    try:
+        os.fsync(descriptor)
+        if sys.platform == "darwin":  # where fsync stops short of the disk's own cache
+            import fcntl
+
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.ENOTTY):  # some network drives cannot
+            raise
 
 
 def _sync_folder(folder: Path) -> None:

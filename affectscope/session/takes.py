@@ -94,7 +94,8 @@ class Takes:
     @property
     def is_saving(self) -> bool:
         """From Stop until that recording is closed."""
-        return any(take.recorder.is_finishing for take in (self.take, *self._retiring))
+        recorders = [take.recorder for take in (self.take, *self._retiring)]
+        return any(recorder.is_finishing or recorder.saved_path for recorder in recorders)
 
     @property
     def unkept_s(self) -> float:

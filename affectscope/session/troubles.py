@@ -91,7 +91,7 @@ def _missing_rating(status: Status) -> list[str]:
     return [
         f"{describe(stream.header)} sends no rating. Check that its joystick is plugged in."
         for stream in streams
-        if stream.state == StreamState.LIVE and stream.sample_count and all(map(math.isnan, status.rated))
+        if stream.state == StreamState.LIVE and status.rated and all(map(math.isnan, status.rated))
     ]
 
 

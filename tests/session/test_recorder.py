@@ -129,8 +129,8 @@ def test_memory_is_bounded_markers_are_kept_and_the_loss_is_logged(bench, monkey
 def test_a_recording_whose_folder_vanishes_goes_on_in_a_file_that_stands_alone(bench):
     recorder = bench.start()
     shutil.rmtree(bench.data)
-    bench.alarmed("moved or deleted")
     bench.send()
+    bench.alarmed("moved or deleted")
     recorder.close(10)
     assert numbers(recorder.saved_path) == list(range(100, 200))
     assert log_entries(recorder.saved_path, "session") == [{"a": 1}]
