@@ -20,8 +20,10 @@ _ADDRESS = re.compile(
     re.IGNORECASE,
 )
 # Four or more capitals and digits, or hexadecimal digits, that are no rate: `Muse-1A2B`, `UB-2016.03.05`.
-_SERIAL = re.compile(r"(?:[0-9A-Z]{4,}|(?<![a-z])[0-9a-f]{4,}(?![a-z]))(?:\.\d+)*(?![0-9A-Za-z]? ?[Hh]?z\b)")
-_HEXADECIMAL_WORD = re.compile(r"(?<![0-9A-Za-z])[0-9A-Fa-f]{4,}(?![0-9A-Za-z]| ?Hz)")
+_SERIAL = re.compile(
+    r"(?:[0-9A-Z]{4,64}|(?<![a-z])[0-9a-f]{4,64}(?![a-z]))(?:\.\d+)*(?![0-9A-Za-z]? ?[Hh]?z\b)"
+)
+_HEXADECIMAL_WORD = re.compile(r"(?<![0-9A-Za-z])[0-9A-Fa-f]{4,64}(?![0-9A-Za-z]| ?Hz)")
 # A folder's name often holds the user's.
 _FOLDERS = re.compile(r"""(?<![\w/\\])(?:[A-Za-z]:|\\)?[/\\](?:[^/\\\n"':]{1,255}[/\\])+""")
 _HOST_WORDS = {"host", "hosts", "hostname", "computer", "machine", "peer", "peers"}
@@ -65,24 +67,25 @@ def _kind_of(field: str) -> str:
 class _StandIns:
     def __init__(self, recording: Recording) -> None:
         self._stand_ins: dict[str, str] = {}
-        self._everywhere: set[str] = set()
+        self._everywhere: dict[str, str] = {}  # a pattern for each name that may turn up in any text
         self._known: re.Pattern[str] | None = None
         for header in recording.streams:
             self._learn_header(header)
         for entry in recording.log:
             self.details(entry.details)
-        known = "|".join(map(re.escape, sorted(self._everywhere, key=len, reverse=True)))
-        self._known = re.compile(f"(?<![0-9])(?:{known})(?![0-9])", re.IGNORECASE) if known else None
+        longest_first = sorted(self._everywhere, key=len, reverse=True)
+        if longest_first:
+            self._known = re.compile(
+                "|".join(map(self._everywhere.__getitem__, longest_first)), re.IGNORECASE
+            )
 
     def _stand_in(self, text: str, kind: str = "id") -> str:
         text = text.strip()
-        # A plain word or a short number is more likely to mean something else where it turns up again.
-        if kind == "host":
-            is_distinctive = len(text) > 3 or (len(text) == 3 and not text.isalpha())
-        else:
-            is_distinctive = len(text) > (5 if text.isdecimal() else 3) and any(map(str.isdecimal, text))
-        if is_distinctive:
-            self._everywhere.add(text)
+        # A serial may be glued to a word. A plain word or a short number means something else elsewhere.
+        if kind == "host" and len(text) > 1:
+            self._everywhere[text] = rf"(?<![^\W_]){re.escape(text)}(?![^\W_])"
+        elif len(text) > (5 if text.isdecimal() else 3) and any(map(str.isdecimal, text)):
+            self._everywhere.setdefault(text, rf"(?<!\d){re.escape(text)}(?!\d)")
         return text and self._stand_ins.setdefault(text.lower(), f"{kind}{len(self._stand_ins) + 1}")
 
     def _learn_header(self, header: StreamHeader) -> None:

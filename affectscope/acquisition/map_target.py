@@ -1,9 +1,13 @@
 """Reads and writes `[STREAM/]CHANNEL[:UNIT]`, whose names may themselves hold `/` and `:`."""
 
+import re
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from affectscope.stream.messages import StreamHeader
+
+_MOST_SLASHES = 32  # a name with more is reached by its id
 
 
 class Target(NamedTuple):
@@ -17,7 +21,8 @@ def find_targets(text: str, headers: Sequence[StreamHeader]) -> list[Target]:
     place, colon, unit = text.rpartition(":")
     for where, unit_text in [(text, ""), *([(place, unit.strip())] if colon else [])]:
         splits = [("", where)]
-        splits += [(where[:at], where[at + 1 :]) for at, letter in enumerate(where) if letter == "/"]
+        slashes = islice(re.finditer("/", where), _MOST_SLASHES)
+        splits += [(where[: slash.start()], where[slash.end() :]) for slash in slashes]
         splits.append((where, ""))
         for stream, channel in splits:
             if found := _channels(_streams(stream, headers) if stream else headers, channel):

@@ -62,7 +62,7 @@ def map_recording(recording: Recording, rules: Iterable[MapRule]) -> tuple[Recor
     kept = {stream_id for stream_id, span in spans.items() if span.clock == recording.clock}
     if apart := sorted(spans.keys() - kept):
         choice.warnings.append(
-            "Left out, because their stamps are on another clock than the rest: "
+            "Left out of results and tables, because their stamps are on another clock than the rest: "
             f"{', '.join(names[stream_id] for stream_id in apart)}. "
             "Make their senders stamp with LSL's clock."
         )

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import click
 
@@ -29,7 +29,7 @@ def convert(
     anonymise: bool,
     participant: str | None,
     task: str,
-    by: str,
+    by: Literal["window", "trial"],
     overwrite: bool,
     options: "Options",
 ) -> None:

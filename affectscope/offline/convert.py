@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from affectscope.acquisition.anonymise import anonymised
 from affectscope.acquisition.compressed import binary_output
@@ -34,7 +35,7 @@ class Conversion:
     anonymise: bool = False
     participant: str | None = None
     task: str = "affect"
-    arff_rows: str = "window"
+    arff_rows: Literal["window", "trial"] = "window"
 
     def __post_init__(self) -> None:
         if self.format != "bids folder":

@@ -99,7 +99,7 @@ def _describe(path: Path) -> _Description:
             raise ValueError("Columns must be a list of names, and StartTime a number of seconds")
         described = ((name, fields.get(name)) for name in map(str, fields["Columns"]))
         channels = [
-            Channel(name, str(about.get("Units", "")) if isinstance(about, dict) else "")
+            Channel(name, plain_text(str(about.get("Units", ""))) if isinstance(about, dict) else "")
             for name, about in described
         ]
     except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:

@@ -1,7 +1,7 @@
 """Reads the rows of a text table of any length, a block at a time."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 import polars as pl
 
@@ -57,14 +57,16 @@ def _blocks_of_lines(layout: Layout) -> Iterator[bytes]:
             yield rest + b"\n"
 
 
-def _parse(layout: Layout, block: bytes, schema: dict[str, type[pl.DataType]]) -> pl.DataFrame | None:
+def _parse(layout: Layout, block: bytes, schema: Mapping[str, type[pl.DataType]]) -> pl.DataFrame | None:
     block = block.removeprefix(b"\xef\xbb\xbf")
     separator = layout.separator or "\t"
     if separator == cells.SPACES:
         separator, block = "\t", b"\n".join(b"\t".join(line.split()) for line in block.split(b"\n"))
     header = separator.join(schema).encode() + b"\n"
 
-    def read(lines: bytes, types: dict[str, type[pl.DataType]], decimal_comma: bool = False) -> pl.DataFrame:
+    def read(
+        lines: bytes, types: Mapping[str, type[pl.DataType]], decimal_comma: bool = False
+    ) -> pl.DataFrame:
         return pl.read_csv(
             header + lines,
             schema=types,

@@ -76,7 +76,8 @@ def _way_in_own_file(header: StreamHeader) -> int:
 
 def _spans(extents: list[Extent], is_ours: bool) -> dict[int, Span]:
     """Clock 0 is the recorder's. A sender that stamps by a clock of its own gets another number."""
-    tied, loose = {}, {}
+    tied: dict[int, Span] = {}
+    loose: dict[int, Span] = {}
     for extent in extents:
         first_s, last_s = extent.first_stamp_s, extent.last_stamps_s[-1]
         if is_ours:

@@ -25,14 +25,20 @@ LONGEST_FRAME_BYTES = 24  # a chunk's length, tag, stream and sample count
 
 
 @kernel
-def read_varlen(page: Page, at: int) -> tuple[int, int]:
-    """The number at this place, and the place after it. The number is negative if there is none."""
-    width = np.int64(page[at]) if at < len(page) else 0
-    if (width != 1 and width != 4 and width != 8) or at + width >= len(page):
-        return -1, at
+def _little_endian(page: Page, at: int, width: int) -> int:
     number = 0
     for index in range(width):
-        number |= np.int64(page[at + 1 + index]) << (8 * index)
+        number |= int(page[at + index]) << (8 * index)
+    return number
+
+
+@kernel
+def read_varlen(page: Page, at: int) -> tuple[int, int]:
+    """The number at this place, and the place after it. The number is negative if there is none."""
+    width = int(page[at]) if at < len(page) else 0
+    if (width != 1 and width != 4 and width != 8) or at + width >= len(page):
+        return -1, at
+    number = _little_endian(page, at + 1, width)
     return (number if number < 1 << 48 else -1), at + 1 + width
 
 
@@ -61,14 +67,11 @@ def scan_samples(
     for index in range(len(stamps_s)):
         if at >= end:
             return index, at
-        width = np.int64(page[at])
+        width = int(page[at])
         if (width != 0 and width != 8) or at + 1 + width + value_bytes > end:
             return index, at
         if width:
-            number = 0
-            for byte in range(8):
-                number |= np.int64(page[at + 1 + byte]) << (8 * byte)
-            bits[index] = number
+            bits[index] = _little_endian(page, at + 1, 8)
             stamp_s = stamps_s[index]
         else:
             stamp_s += period_s
@@ -98,9 +101,7 @@ def scan_chunks(
             continue
         if tag != SAMPLES or length < 8 or len(streams) == 0:
             break
-        stream_id = 0
-        for byte in range(4):
-            stream_id |= np.int64(page[start + 2 + byte]) << (8 * byte)
+        stream_id = _little_endian(page, start + 2, 4)
         for _ in range(len(streams)):
             if streams[slot].id == stream_id:
                 break

@@ -108,9 +108,10 @@ class Walk:
             self._at += count
 
     def _merged_chunks(self, total: int) -> Iterator[Chunk]:
-        slots, stamps_s, places = (found[:total] for found in self._found)
+        slots, stamps_s, places = self._found
+        slots, stamps_s, places = slots[:total], stamps_s[:total], places[:total]
         counts = np.bincount(slots)
-        for slot in np.flatnonzero(counts):
+        for slot in np.flatnonzero(counts).tolist():
             own = slice(None) if counts[slot] == total else slots == slot
             yield self._numeric_chunk(slot, stamps_s[own], places[own])
 
