@@ -69,8 +69,8 @@ def load_edits(recording: Recording) -> Edits:
 def describe_edits(edits: Edits) -> str:
     marked_s = sum(artefact.end_s - artefact.start_s for artefact in edits.artefacts)
     return (
-        f"Edits applied: {len(edits.artefacts)} artefacts ({marked_s:.1f} s), "
-        f"{len(edits.rejected)} events rejected, {len(edits.added)} added."
+        f"Edits applied: {marked_s:.1f} s marked as artefact; "
+        f"events rejected: {len(edits.rejected)}, added: {len(edits.added)}."
     )
 
 

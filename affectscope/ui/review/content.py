@@ -100,4 +100,4 @@ def _add_result(analysis: Analysis, collected: Collected, model: Model, is_store
             analysis.remarks.extend(scoring.remarks)
         except AffectscopeError as error:
             analysis.remarks.append(str(error))
-    analysis.results.append(Result(f"{'Stored' if is_stored else 'Model'}: {title}", predictions, scoring))
+    analysis.results.append(Result(f"stored, by {title}" if is_stored else title, predictions, scoring))

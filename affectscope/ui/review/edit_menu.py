@@ -1,6 +1,7 @@
 """The Edit menu, and the menu under the right mouse button."""
 
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from PySide6.QtCore import QObject, Signal
@@ -94,22 +95,25 @@ class EditMenus(QObject):
         add_action(self.popup, title, lambda: self._mark([key])).setEnabled(self._mark_all.isEnabled())
         self.popup.popup(QCursor.pos())
 
-    def _offer_event(self, signal: str, time_s: float, rejected: Iterable[Event]) -> None:
+    def _offer_event(self, signal: str, time_s: float, rejected: Sequence[Event]) -> None:
         kind, name, reach_s = EDITABLE[signal]
-        # Twice the reach of a new event, so that none can be added on top of one that is there.
-        reach_s = max(2 * reach_s, REACH_PIXELS * self._plots.signals.time_scale().pixel_s)
-        offers = [(event, "Restore", EditHistory.restore) for event in rejected]
-        gone = {event[:3] for event in rejected}
-        offers += [(event, "Reject", EditHistory.reject) for event in self.events if event[:3] not in gone]
-        near = [
-            offer
-            for offer in offers
-            if offer[0][:2] == (signal, kind) and abs(offer[0].time_s - time_s) <= reach_s
-        ]
-        if not near and (new := event_near(signal, self._plots.series[signal], time_s)):
-            near = [(new, "Add", EditHistory.add)]
-        if near:
-            event, verb, edit = min(near, key=lambda offer: abs(offer[0].time_s - time_s))
+        known = [event for event in (*rejected, *self.events) if event[:2] == (signal, kind)]
+        nearest = min(known, key=lambda event: abs(event.time_s - time_s), default=None)
+        distance_s = abs(nearest.time_s - time_s) if nearest else math.inf
+        offers: list[tuple[str, Callable[..., None], Event]] = []
+        if nearest and distance_s <= max(
+            2 * reach_s, REACH_PIXELS * self._plots.signals.time_scale().pixel_s
+        ):
+            is_rejected = nearest in rejected
+            offers.append(
+                ("Restore", EditHistory.restore, nearest)
+                if is_rejected
+                else ("Reject", EditHistory.reject, nearest)
+            )
+        # Beyond twice its reach, a new event cannot land on one that is there.
+        if distance_s > 2 * reach_s and (new := event_near(signal, self._plots.series[signal], time_s)):
+            offers.append(("Add", EditHistory.add, new))
+        for verb, edit, event in offers:
             size = f", {event.details['amplitude_us']:.2f} µS" if "amplitude_us" in event.details else ""
             when = clock_text(event.time_s - self._plots.timeline.origin_s, 2)
             add_action(self.popup, f"{verb} the {name} at {when}{size}", partial(self._apply, edit, event))

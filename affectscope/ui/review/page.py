@@ -23,10 +23,14 @@ from affectscope.ui.review.side import SidePanel
 from affectscope.ui.review.transport import Transport
 from affectscope.ui.review.work import WorkBar
 from affectscope.ui.widgets.series import Series
-from affectscope.ui.widgets.text import ShortLabel, add_action, button
+from affectscope.ui.widgets.text import LONGEST_SHOWN, ShortLabel, add_action, button
 
 _READING_OPTION = re.compile(r"--(rate|time-unit|map)\b")
-_ADVICE_ON_READING = re.compile(r"[^.]*--(?:rate|time-unit|map)\b.*", re.DOTALL)
+_REMEDIES = {
+    "rate": "Enter its sampling rate below.",
+    "time-unit": "Choose the unit of its time column below.",
+    "map": "Choose the channel and its unit under Channels.",
+}
 
 
 class ReviewPage(QWidget):
@@ -209,6 +213,8 @@ class ReviewPage(QWidget):
 
 def _for_window(text: str) -> str:
     """Where the terminal's remedy is an option, the window's is the form."""
-    return _ADVICE_ON_READING.sub(
-        " Say so under Channels, or in the form below.", text[:2000], count=1
-    ).strip()
+    text = text[:LONGEST_SHOWN]
+    if not (option := _READING_OPTION.search(text)):
+        return text
+    cause = text[: max(text.rfind(". ", 0, option.start()) + 1, 0) or len(text)]
+    return f"{cause} {_REMEDIES[option[1]]}"

@@ -39,6 +39,7 @@ class ReviewPlots(QWidget):
         self.series: dict[str, Series] = {}
         self.timeline, self._whole = Timeline(), Timeline()
         self.timeline.is_selectable = True
+        self.timeline.cursor_s, self.timeline.limits_s = 0.0, (0.0, FIRST_VIEW_S)
         self.overview = TimePlot(self._whole, has_trial_strip=True)
         self.overlay = TimePlot(self.timeline, has_axis=False, has_trial_strip=True, has_legend=True)
         self.signals = TimePlot(self.timeline)
@@ -153,5 +154,5 @@ def _overlay(name: str, analysis: Analysis) -> Lane:
     rated = Series(rating.times_s, rating.values, math.inf if rating.is_sent_on_change else RATING_HELD_S)
     lane = overlay_lane(name, column(0), (column(0, "_low"), column(0, "_high")), rated, withheld)
     if len(analysis.results) > 1:
-        lane.traces.append(Trace(column(1), COMPARISON, analysis.results[1].title))
+        lane.traces.append(Trace(column(1), COMPARISON, f"Other: {analysis.results[1].title}"))
     return lane

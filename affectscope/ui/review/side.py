@@ -106,7 +106,7 @@ class SidePanel(QWidget):
             if frame >= 0 and cursor_s - frames.times_s[frame] < 2 * FRAME_S:
                 values = {words: frames.column(name)[frame] for name, words in MEASURES.items()}
                 readings = [words.format(value) for words, value in values.items() if math.isfinite(value)]
-        self.measures.say("   ".join(readings))
+        self.measures.say(" · ".join(readings))
         if self._timeline.selection_s != self._scored_selection_s:
             self._score()
 

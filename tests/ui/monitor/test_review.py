@@ -1,0 +1,189 @@
+import json
+import threading
+
+import numpy as np
+import pandas as pd
+import pytest
+from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
+from PySide6.QtGui import QDropEvent
+
+from affectscope.models.model_file import SHIPPED_MODEL
+from affectscope.offline.edits_file import edits_path
+from affectscope.stream.messages import Channel, Chunk, Role, StreamHeader
+from affectscope.ui.review.exports import EXPORTS
+from tests.simulated import write_csv, write_xdf
+
+CTRL = Qt.KeyboardModifier.ControlModifier
+
+
+@pytest.fixture
+def review(open_window):
+    """Drops a file on the window, and gives the hands and the page once it has done its work."""
+    hands = open_window(has_session=False)
+
+    def drop(path):
+        dropped = QMimeData()
+        dropped.setUrls([QUrl.fromLocalFile(str(path))])
+        buttons, keys = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+        hands.window.dropEvent(QDropEvent(QPointF(), Qt.DropAction.CopyAction, dropped, buttons, keys))
+        page = hands.window.review_page
+        hands.wait(lambda: not page.work.is_busy)
+        return hands, page
+
+    return drop
+
+
+def shown_rmse(page, row=0):
+    return float(page.side.scores.cells[row]["rmse", 0].text())
+
+
+def point_at(page, signal, time_s):
+    plot = page.plots.signals
+    box = plot.lane_boxes()[[lane.key for lane in plot.lanes].index(signal)]
+    return QPoint(round(plot.time_scale().x(time_s)), box.center().y())
+
+
+def choose_at(hands, page, signal, time_s, words):
+    page.plots.timeline.menu_requested.emit(signal, time_s)
+    action = next(each for each in page.edits.popup.actions() if each.text().startswith(words))
+    page.edits.popup.hide()
+    action.trigger()
+    hands.wait(lambda: page.analysis)
+
+
+def test_scores_are_those_of_the_command_for_the_whole_and_for_a_trial(review, run, tmp_path):
+    path = write_xdf(tmp_path / "p.xdf", 180)
+    hands, page = review(path)
+    summary = json.loads(run("score", path, "--json").stdout)
+    assert shown_rmse(page) == pytest.approx(summary["valence"]["rmse"], abs=0.005)
+    assert shown_rmse(page, 1) == pytest.approx(
+        summary["baselines"]["constant_5"]["valence"]["rmse"], abs=0.005
+    )
+    assert "Simulated" in page.plots.overlay.caption
+
+    trials, trial = page.side.trials, page.plots.timeline.trials[1]
+    row = trials.topLevelItem(1)
+    hands.qtbot.mouseClick(
+        trials.viewport(), Qt.MouseButton.LeftButton, pos=trials.visualItemRect(row).center()
+    )
+    assert page.plots.timeline.selection_s == (trial.onset_s, trial.end_s)
+    assert row.text(2) == f"{shown_rmse(page):.2f} ({shown_rmse(page, 1):.2f})"
+
+
+def test_keys_play_seek_and_jump(review, tmp_path):
+    hands, page = review(write_xdf(tmp_path / "p.xdf", 180))
+    timeline = page.plots.timeline
+    hands.press(Qt.Key.Key_PageDown)
+    assert timeline.cursor_s == timeline.trials[1].onset_s
+    eda = next(lane for lane in page.plots.signals.lanes if lane.key == "eda")
+    assert float(eda.status[0]) == pytest.approx(eda.traces[0].series.at(timeline.cursor_s), abs=0.01)
+    hands.qtbot.mouseClick(
+        page.plots.signals.viewport(), Qt.MouseButton.LeftButton, pos=point_at(page, "eda", 1030)
+    )
+    assert timeline.cursor_s == pytest.approx(1030, abs=0.2)
+    for _ in range(5):
+        hands.press("]")
+    hands.press(Qt.Key.Key_Space)
+    hands.wait(lambda: timeline.cursor_s == timeline.end_s == timeline.limits_s[1])
+
+
+def test_edits_reach_the_commands_and_can_be_undone(review, run, tmp_path):
+    path = write_xdf(tmp_path / "p.xdf", 180)
+    before = path.read_bytes()
+    hands, page = review(path)
+
+    def found(kind):
+        run("events", path, "--out", tmp_path / "e.csv", "--overwrite")
+        return pd.read_csv(tmp_path / "e.csv").query("kind == @kind").set_index("time_s")
+
+    scrs, beats = found("scr"), found("beat")
+    peak_s = scrs["amplitude_us"].idxmax()
+    choose_at(hands, page, "eda", 1000 + peak_s + 0.1, "Reject the SCR")
+    assert peak_s not in found("scr").index
+    choose_at(hands, page, "eda", 1000 + peak_s, "Restore the SCR")
+    assert found("scr").index.equals(scrs.index)
+
+    between_s = 1000 + np.mean(beats.index[50:52])
+    choose_at(hands, page, "ecg", between_s, "Add the beat")
+    assert len(found("beat")) == len(beats) + 1
+    hands.press("z", CTRL)
+    assert len(found("beat")) == len(beats)
+    hands.press("y", CTRL)
+    assert len(found("beat")) == len(beats) + 1
+
+    page.plots.timeline.select((1040.0, 1060.0))
+    page.plots.timeline.selected.emit("eda")
+    hands.click("Mark artefact", page)
+    hands.wait(lambda: page.analysis)
+    assert "artefact" in page.plots.overlay.lanes[0].spans.between(1050, 1050)[0].text
+    assert "20.0 s marked" in page.remarks.text()
+    assert edits_path(path).exists()
+    assert path.read_bytes() == before
+
+
+def test_an_added_scr_is_measured_from_the_signal(review, tmp_path):
+    def small_response(times_s):
+        return 5 + 0.02 * np.exp(-(((times_s - 30) / 1.5) ** 2)) + 1e-4 * np.sin(40 * times_s)
+
+    hands, page = review(write_csv(tmp_path / "p.csv", [], eda=small_response))
+    choose_at(hands, page, "eda", 30.4, "Add the SCR")
+    (scr,) = page.analysis.collected.events
+    assert (scr.time_s, scr.details["amplitude_us"]) == pytest.approx((30, 0.02), abs=0.05, rel=0.05)
+
+
+def test_stored_predictions_stand_beside_another_models(review, tmp_path):
+    times_s = 1000 + np.arange(1200) / 20
+    header = StreamHeader(9, "Affectscope", (Channel(),) * 6, 0, role=Role.PREDICTION)
+    hands, page = review(
+        write_xdf(tmp_path / "p.xdf", messages=[header, Chunk(9, times_s, np.full((1200, 6), 9.0))])
+    )
+    page.compare_with(SHIPPED_MODEL)
+    hands.wait(lambda: page.analysis)
+    _, stored, other = page.plots.overlay.lanes[0].traces
+    assert stored.series.at(1050) == 9 > other.series.at(1050)
+    assert shown_rmse(page, 0) > shown_rmse(page, 1)
+    assert "0:5" in page.side.scope.text()
+
+
+def test_every_export_is_written_and_none_over_the_recording(review, tmp_path):
+    path = write_xdf(tmp_path / "p.xdf")
+    hands, page = review(path)
+    for position, action in enumerate(page.menus()[-1].actions()):
+        if "PDF" not in action.text():
+            action.trigger()
+            hands.give_path(tmp_path / f"export{position}")
+            hands.read(page.notice, f"Saved export{position}")
+    assert "Prediction over rating" in (tmp_path / "export0.html").read_text("utf-8")
+    assert list((tmp_path / "export1-figures").glob("*.svg"))
+    assert [len(pd.read_csv(file)) > 2 for file in tmp_path.glob("export*.csv")] == [True] * 4
+    assert (tmp_path / "export7.png").read_bytes().startswith(b"\x89PNG")
+    page.export(EXPORTS[-1], path)
+    hands.read(page.notice, "is the file being read")
+
+
+def test_a_table_without_times_asks_for_its_rate_and_channels(review, tmp_path):
+    path = write_csv(tmp_path / "t.csv", ["eda"], rate_hz=50)
+    pd.read_csv(path)[["eda"]].set_axis(["<b>CH1</b>"], axis=1).to_csv(path, index=False)
+    hands, page = review(path)
+    hands.read(page.notice, "Enter its sampling rate")
+    page.form.rate_hz.setValue(50)
+    hands.click("Open with these", page)
+    hands.wait(lambda: page.analysis)
+    hands.pick(page.form.rows["eda"][1], "<b>CH1</b>")
+    hands.click("Open with these", page)
+    hands.wait(lambda: page.analysis and page.analysis.results)
+    assert page.plots.timeline.limits_s[1] == pytest.approx(90, abs=0.1)
+
+
+def test_long_work_can_be_cancelled(review, tmp_path):
+    hands, page = review(write_xdf(tmp_path / "p.xdf", 20))
+    results = []
+
+    def endless(progress):
+        while not threading.Event().wait(0.005):
+            progress(1.0)
+
+    page.work.start("Waiting", endless, results.append)
+    hands.click("Cancel", page.work)
+    hands.wait(lambda: not page.work.is_busy)
+    assert not results
