@@ -32,6 +32,7 @@ def monitor(
     # Unless told otherwise, a recording keeps the rules that it was made with.
     trial_rules = None if study.trial_rules == TrialRules() else study.trial_rules
     rules = study.map_rules + options.map_rules
-    run_monitor(
-        options, duration_s, file, Options(rate_hz, time_unit, rules, study.scr_threshold_us, trial_rules)
+    file_options = Options(
+        rate_hz, time_unit, rules, study.scr_threshold_us, trial_rules, model_path=study.model_path
     )
+    run_monitor(options, duration_s, file, file_options)

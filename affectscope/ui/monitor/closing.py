@@ -8,6 +8,7 @@ from affectscope.errors import AffectscopeError
 from affectscope.session import spools
 from affectscope.session.client import SessionClient
 from affectscope.session.protocol import Status, Stop
+from affectscope.session.takes import NEGLIGIBLE_S
 from affectscope.ui.monitor.link import SessionLink
 from affectscope.ui.monitor.notices import Choices, Notices
 from affectscope.ui.participant import close_participant_window
@@ -28,7 +29,7 @@ class Closing:
             if not status.options.is_demo:
                 choices["Close, and go on recording"] = self.leave
             self._ask("A recording is running.", choices)
-        elif status and status.recording.unkept_s > 0 and not status.options.is_demo:
+        elif status and status.recording.unkept_s >= NEGLIGIBLE_S and not status.options.is_demo:
             self._ask_about_spool(status)
         else:
             self._let_go(self._end_session)

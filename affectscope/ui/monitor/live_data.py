@@ -43,6 +43,7 @@ class LiveData:
         self.newest_s = -math.inf
         self._frames: Frames | None = None
         self._framed_at = -math.inf
+        self._early: list[Update] = []
         self._headers: dict[int, StreamHeader] = {}
         self._sources: dict[str, Source] = {}
         self._withheld = Spans()
@@ -99,8 +100,18 @@ class LiveData:
         earlier = [trial for trial in self.trials if trial.onset_s < from_s and trial.end_s > now_s - KEEP_S]
         self.trials = [*earlier, *status.trials]
         self._forget_before(now_s - KEEP_S)
+        early, self._early = self._early, []
+        for update in early:
+            self._add(update)
 
     def add(self, update: Update) -> None:
+        # A signal's first samples may overtake the status that announces it.
+        if self._early or any(name in PHYSIOLOGY and name not in self.signals for name in update.samples):
+            self._early.append(update)
+        else:
+            self._add(update)
+
+    def _add(self, update: Update) -> None:
         for name, (times_s, values) in update.samples.items():
             if name in RATINGS:
                 self._ratings[name].append(times_s, values)

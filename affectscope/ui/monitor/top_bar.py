@@ -20,7 +20,7 @@ class Lamp(QFrame):
         super().__init__()
         self.words, self.detail = ShortLabel(kind="heading", scale=1.5), ShortLabel(scale=0.92)
         column = QVBoxLayout(self)
-        column.setContentsMargins(10, 1, 10, 2)
+        column.setContentsMargins(10, 2, 10, 2)
         column.setSpacing(0)
         column.addWidget(self.words)
         column.addWidget(self.detail)
@@ -50,7 +50,7 @@ class TopBar(QWidget):
 
         letter = self.fontMetrics().height()
         self.state.setFixedWidth(
-            self.state.words.fontMetrics().horizontalAdvance("● REC 0:00:00") + 2 * letter
+            self.state.words.fontMetrics().horizontalAdvance("● REC 00:00:00") + 2 * letter
         )
         self.record.setMinimumWidth(6 * letter)
         self.drop_lead_in.setToolTip("Record keeps what came in before it. This records from now instead.")
@@ -62,7 +62,7 @@ class TopBar(QWidget):
             label.setFixedWidth(16 * letter)
             about_file.addWidget(label)
         self.health.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        self.setFixedHeight(round(3.2 * letter))
+        self.setFixedHeight(round(3.3 * letter))
 
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)
@@ -109,8 +109,8 @@ class TopBar(QWidget):
         self.file.setToolTip(tooltip(str(path or "")))
         facts = [] if recording.free_bytes is None else [f"{size_text(recording.free_bytes)} free"]
         if recording.is_recording:
-            words = "NOT SAVING" if recording.problem else f"REC {clock_text(recording.duration_s)}"
-            self.state.say(f"● {words}", "bad")
+            words = "NOT SAVING" if recording.problem else f"● REC {clock_text(recording.duration_s)}"
+            self.state.say(words, "bad")
             facts.insert(0, size_text(recording.size_bytes))
         else:
             self.state.say("Unknown" if self._link.client and not status else "Not recording", "muted")

@@ -160,7 +160,8 @@ class MonitorWindow(QMainWindow):
         self._show_page(REVIEW)
         is_own = path == self.controls.saved_path  # it holds its own mapping and rules
         self._reviewed_own = self.controls.saved_path
-        self.review_page.open(path, Options() if is_own else self._file_options or Options())
+        own_options = Options(model_path=self.link.options.study.model_path)
+        self.review_page.open(path, own_options if is_own else self._file_options or Options())
 
     def set_theme(self, name: str) -> None:
         self.preferences.put(theme=name)

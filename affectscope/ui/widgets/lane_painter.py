@@ -93,7 +93,7 @@ def _fitting_range(lane: Lane, lines: list[Floats]) -> tuple[float, float]:
     high = max((float(np.fmax.reduce(line[1], initial=-math.inf)) for line in lines), default=-math.inf)
     if low > high:
         return lane.shown_range if shown_low < shown_high else (0.0, 1.0)
-    size = max(high - low, lane.least_range, 1e-5 * abs(high)) or 1.0
+    size = max(high - low, lane.least_range, (1e-5 if high > low else 0.2) * abs(high)) or 1.0
     if shown_low < low and high < shown_high and size > 0.55 * (shown_high - shown_low):
         return lane.shown_range
     middle, half = (low + high) / 2, size * (0.5 + MARGIN)

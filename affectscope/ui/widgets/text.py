@@ -1,6 +1,7 @@
 """Labels, tooltips and menu entries that show any text as it is, and the small pieces around them."""
 
 import html
+import math
 from collections.abc import Callable
 
 from PySide6.QtCore import QSize, Qt
@@ -34,6 +35,8 @@ def unit_text(unit: str) -> str:
 
 def clock_text(seconds: float, decimals: int = 0) -> str:
     """`m:ss`, or `h:mm:ss` from an hour on."""
+    if not math.isfinite(seconds):
+        return BLANK
     minutes, rest_s = divmod(round(abs(seconds), decimals), 60)
     hours, minutes = divmod(int(minutes), 60)
     tail = f"{rest_s:0{3 + decimals if decimals else 2}.{decimals}f}"

@@ -156,8 +156,9 @@ def apply_theme(name: str | None = None) -> None:
     if not app.styleSheet():
         app.setStyle("Fusion")
         _fit_font_to_screen(app)
-    app.setPalette(palette)
-    app.setStyleSheet(rules)
+    if rules != app.styleSheet():
+        app.setPalette(palette)
+        app.setStyleSheet(rules)
 
 
 def _fit_font_to_screen(app: QApplication) -> None:

@@ -152,7 +152,7 @@ class TimePlot(Canvas):
             decimals = max(0, 1 - math.floor(math.log10(high - low)))
             inset = (high - low) * line / 2 / box.height()
             is_long = decimals > 4 or max(abs(low), abs(high)) >= 1e5
-            spelling = ".2g" if is_long else f"z.{decimals}f"
+            spelling = ".3g" if is_long else f"z.{decimals}f"
             levels = [(level, format(level, spelling)) for level in (low + inset, high - inset)]
         for level, text in levels:
             if math.isfinite(level):

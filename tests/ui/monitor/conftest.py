@@ -1,7 +1,7 @@
 import contextlib
 
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QApplication
 
 from affectscope.acquisition.study import Study
@@ -46,3 +46,4 @@ def open_window(qtbot, options):
     for window in windows:
         window.closing.end()
         window.deleteLater()
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)

@@ -106,6 +106,16 @@ def test_from_sensors_to_a_scored_recording(open_window, tmp_path, qtbot):
     assert texts_in(path, "Affectscope markers") == ["baseline", "marker 1"]
     assert texts_in(path, "Affectscope notes") == ["must <i>move</i>"]
 
+    hands.click("Review and score")
+    review = window.review_page
+    hands.wait(lambda: review.isVisible() and review.analysis)
+    assert review.job.recording.path == path
+    hands.press("t", CTRL)
+    hands.give_path(tmp_path / "trials.csv")
+    hands.read(review.notice, "Saved trials.csv")
+    assert "marker 1" in (tmp_path / "trials.csv").read_text(encoding="utf-8")
+    hands.click("Run", bar)
+
     # The next participant starts with nothing of the last.
     hands.press("n", CTRL)
     hands.answer("")
@@ -203,6 +213,7 @@ def test_of_two_amplifiers_the_user_picks_one(open_window, sender, tmp_path):
         hands.wait(lambda: hands.status.signals["eda"].source.unit == "kΩ")
 
         # Nobody pressed Record, and closing still saves it all.
+        hands.wait(lambda: hands.status.recording.unkept_s > 1)
         assert not hands.window.close()
         hands.click("Save it and close")
     (path,) = tmp_path.glob("*.xdf")

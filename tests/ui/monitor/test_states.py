@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QTextDocumentFragment
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtGui import QDropEvent, QTextDocumentFragment
 from PySide6.QtWidgets import QLabel
 
 from affectscope.acquisition.joystick.calibration import POSES
@@ -132,6 +132,13 @@ def test_an_scr_fit_shows_its_outcome(hands, status):
     ]
 
 
+def test_samples_that_overtake_their_status_are_not_lost(status):
+    data = LiveData(status.take)
+    data.add(Update(status.take, {"eda": (np.array([1.0]), np.array([7.0]))}))
+    data.follow(status, 1.0)
+    assert data.signals["eda"].traces[0].series.at(1.0) == 7
+
+
 def test_memory_is_flat_over_hours(status):
     data, step_s = LiveData(status.take), 120
 
@@ -165,6 +172,17 @@ def test_theme_sound_and_layout_are_remembered(open_window):
     after = open_window(has_session=False).window
     assert (theme().name, after.notices.has_sound, after.run_page.timeline.span_s) == ("dark", True, 120)
     assert after.run_page.columns.sizes()[1] == 0
+
+
+def test_a_dropped_file_opens_for_review_without_a_session(hands, tmp_path):
+    path, dropped = tmp_path / "a.csv", QMimeData()
+    path.write_text("time_s,eda\n" + "".join(f"{at / 20},{5 + at % 7 / 100}\n" for at in range(400)))
+    dropped.setUrls([QUrl.fromLocalFile(path)])
+    keys = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+    hands.window.dropEvent(QDropEvent(QPointF(), Qt.DropAction.CopyAction, dropped, *keys))
+    hands.wait(lambda: hands.window.review_page.analysis)
+    assert hands.window.review_page.isVisible()
+    assert hands.window.link.client is None
 
 
 def test_the_windows_remedy_is_a_menu_not_an_option():
