@@ -50,7 +50,7 @@ def doctor(
     study = study_with(study_path, peers)
     study = study.changed(model=model_path or study.model)
     rules = [parse_map(text) for text in maps]
-    shared.warn(f"Listening for {duration_s:g} s.")
+    shared.warn(f"Listening for {duration_s:g} s. The first run on a computer then compiles for a while.")
     findings = []
     for finding in diagnose(study, rules, duration_s, qt_problem):
         findings.append(finding)

@@ -11,8 +11,9 @@ from collections.abc import Callable
 
 from affectscope.errors import AffectscopeError
 from affectscope.folders import own_folder
-from affectscope.session.client import SessionClient, attach, start_detached
+from affectscope.session.client import SessionClient, attach
 from affectscope.session.endpoint import LAB_SESSION, session_file
+from affectscope.session.processes import start_detached
 from affectscope.session.protocol import Command, ParticipantView
 
 REATTACH_S = 20.0  # opening another study restarts the session under the same name
