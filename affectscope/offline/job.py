@@ -80,8 +80,9 @@ class Job:
     @property
     def record_start_s(self) -> float:
         """Where the lead-in ends. Nothing before it is scored or trained on."""
-        entry = self.recording.logged("record_start")
-        return entry.time_s if entry else -math.inf
+        # A participant's second run holds the first, with its start, as lead-in.
+        starts_s = (entry.time_s for entry in self.recording.log if entry.kind == "record_start")
+        return max(starts_s, default=-math.inf)
 
     def require_any(self, signals: Collection[str]) -> None:
         if any(signal in self.sources for signal in signals):

@@ -37,8 +37,10 @@ def test_stored_predictions_are_scored_unless_a_model_is_given(run, tmp_path):
     assert not computed["trained_on_this_data"]
 
 
-def test_the_lead_in_is_not_scored(run, tmp_path):
-    path = write_xdf(tmp_path / "p.xdf", messages=[LogEntry(1090.0, "record_start", {})])
+def test_the_lead_in_is_not_scored_even_if_it_holds_an_earlier_run(run, tmp_path):
+    path = write_xdf(
+        tmp_path / "p.xdf", messages=[LogEntry(time_s, "record_start", {}) for time_s in (1010, 1090)]
+    )
     assert scores(run, path)["rated_frames"] == 30 * 20
 
 
