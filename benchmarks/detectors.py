@@ -152,7 +152,8 @@ def beats_without_upstroke(data):
             true_s = _sleepecg_reference(record, rate_hz) / rate_hz
         finder = UpstrokeFinder(rate_hz, 0.0)
         finder.restart()
-        rows = finder.find(values - values[0], np.arange(len(values)) / rate_hz)
+        times_s = np.arange(len(values)) / rate_hz
+        rows = finder.find(np.column_stack([values - values[0], times_s, times_s]))
         rises_s = rows[rows[:, HEIGHT] > 0.05 * np.percentile(rows[:, HEIGHT], 90), TIME]
         pulses_s = run_events(PULSES, values, rate_hz)["time_s"].to_numpy()
         lag_s = max(LAGS_S, key=lambda lag_s: tally_events(pulses_s, true_s + lag_s, PULSES.tolerance_s))

@@ -9,7 +9,7 @@ from typing import Protocol
 
 import numpy as np
 
-from affectscope.stream.arrays import Floats, State, kernel, new_state
+from affectscope.stream.arrays import Floats, kernel
 
 # A row: the wave's peak, the sample that revealed it, its size, the background in the same unit,
 # how much it looks like an event (0 to 1), its size in the signal's unit, its start, and the size
@@ -26,55 +26,14 @@ SHAPE_HEIGHT, SHAPE_TAG = SHAPE_POINTS, SHAPE_POINTS + 1
 
 
 class Finder(Protocol):
+    def __init__(self, rate_hz: float, delay_s: float) -> None:
+        """The working rate, and how late its samples already are."""
+
     def restart(self) -> None:
         """Called before the first sample and after each gap. What was learnt of the person stays."""
 
-    def find(self, values: Floats, times_s: Floats) -> Floats:
-        """The candidates and ticks that these working samples reveal."""
-
-
-class Thinner:
-    """Brings a signal down to between one and two times a working rate, measured from its first value.
-
-    Triangular weights put a double null on everything that would fold onto 0 Hz.
-    """
-
-    def __init__(self, rate_hz: float, working_rate_hz: float) -> None:
-        factor = max(1, int(rate_hz / working_rate_hz))
-        self.rate_hz = rate_hz / factor
-        self.delay_s = (factor - 1) / rate_hz
-        self._factor = factor
-
-    def restart(self) -> None:
-        self._state = new_state(
-            factor=self._factor, phase=0, origin=math.nan, total=0.0, ramp=0.0, carried=0.0
-        )
-
-    def process(self, values: Floats, times_s: Floats) -> tuple[Floats, Floats]:
-        """The working samples, and the times of the samples that completed them."""
-        return _thin(self._state, values, times_s)
-
-
-@kernel
-def _thin(state: State, values: Floats, times_s: Floats) -> tuple[Floats, Floats]:
-    s = state[0]
-    if math.isnan(s.origin) and len(values):
-        s.origin = values[0]
-    factor, phase, origin, total, ramp = s.factor, s.phase, s.origin, s.total, s.ramp
-    thinned = np.empty((phase + len(values)) // factor)
-    known_s = np.empty(len(thinned))
-    count = 0
-    for sample in range(len(values)):
-        total += values[sample] - origin
-        ramp += total
-        phase += 1
-        if phase == factor:
-            thinned[count], known_s[count] = (s.carried + ramp) / (factor * factor), times_s[sample]
-            s.carried = factor * total - ramp
-            count += 1
-            phase, total, ramp = 0, 0.0, 0.0
-    s.phase, s.total, s.ramp = phase, total, ramp
-    return thinned, known_s
+    def find(self, samples: Floats) -> Floats:
+        """The candidates and ticks that these rows from a `Thinner` reveal."""
 
 
 def new_shapes() -> Floats:

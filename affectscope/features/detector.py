@@ -1,13 +1,13 @@
 """The first stage of the ECG, the pulse and breathing: thin the samples, propose waves, decide, report."""
 
-from collections.abc import Callable
 from typing import ClassVar
 
 import numpy as np
 
-from affectscope.features.candidates import AMPLITUDE, KNOWN, ONSET, TIME, Finder, Thinner
+from affectscope.features.candidates import AMPLITUDE, KNOWN, ONSET, TIME, Finder
 from affectscope.features.rhythm import IS_CLEAR, Rhythm, RhythmRules
 from affectscope.features.stage import Block, Column, Event, FeatureSettings, SignalInfo, StageOutput
+from affectscope.features.thinning import Thinner
 from affectscope.features.trust import Trust
 from affectscope.stream.arrays import Floats
 
@@ -17,7 +17,7 @@ class WaveDetector:
 
     kind: ClassVar[str]
     working_rate_hz: ClassVar[float]
-    finder: ClassVar[Callable[[float, float], Finder]]  # given the working rate and the delay so far
+    finder: ClassVar[type[Finder]]
     rules: ClassVar[RhythmRules]
     trust_lasts_s: ClassVar[float]
     trust_needs: ClassVar[int] = 2  # convincing signs in a row
@@ -26,7 +26,7 @@ class WaveDetector:
     def __init__(self, signal: SignalInfo, settings: FeatureSettings) -> None:
         self._signal = signal
         self._thinner = Thinner(signal.rate_hz, self.working_rate_hz)
-        self._finder = type(self).finder(self._thinner.rate_hz, self._thinner.delay_s)
+        self._finder = self.finder(self._thinner.rate_hz, self._thinner.delay_s)
         self._rhythm = Rhythm(self.rules)
         self._is_started = False
 
@@ -40,7 +40,7 @@ class WaveDetector:
     def process(self, block: Block) -> StageOutput:
         if not self._is_started:
             self._start(float(block.times_s[0]))
-        rows = self._finder.find(*self._thinner.process(block.values, block.times_s))
+        rows = self._finder.find(self._thinner.process(block.values, block.times_s))
         events = self._report(rows, *self._rhythm.decide(rows)) if len(rows) else []
         return StageOutput(np.empty((len(block.frame_ends), 0)), events, self._trust.frame_quality(block))
 

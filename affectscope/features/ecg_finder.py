@@ -17,6 +17,7 @@ from affectscope.features.candidates import (
     recall_shape,
     vertex_offset,
 )
+from affectscope.features.thinning import ARRIVED, STEADY, VALUE
 from affectscope.stream.arrays import Floats, State, kernel, new_state
 from affectscope.stream.filters import filter_sample, high_pass, low_pass, low_pass_delay_s, notch, settle
 
@@ -60,10 +61,8 @@ class QrsFinder:
             next_tick=0,
         )
 
-    def find(self, values: Floats, times_s: Floats) -> Floats:
-        return _find(
-            self._state, self._notches, self._band, self._bell, self._history, self._shapes, values, times_s
-        )
+    def find(self, samples: Floats) -> Floats:
+        return _find(self._state, self._notches, self._band, self._bell, self._history, self._shapes, samples)
 
 
 @kernel
@@ -74,21 +73,20 @@ def _find(
     bell: Floats,
     history: Floats,
     shapes: Floats,
-    values: Floats,
-    times_s: Floats,
+    samples: Floats,
 ) -> Floats:
     s = state[0]
     clean, passed, energies = history[0], history[1], history[2]
     width, wait = int(_QRS_S * s.rate_hz + 0.5), int(_WAIT_S * s.rate_hz)
     lag = int((_BAND_DELAY_S + _QRS_S / 2) * s.rate_hz + 0.5)
     reach = int(_REACH_S * s.rate_hz)
-    rows = np.empty((2 + 2 * len(values) // wait, ROW_WIDTH))
+    rows = np.empty((2 + 2 * len(samples) // wait, ROW_WIDTH))
     scratch = np.empty(HISTORY)
     count = 0
-    for index in range(len(values)):
+    for index in range(len(samples)):
         now = s.sample
         s.sample += 1
-        clean[now & LAST] = filter_sample(notches, values[index])
+        clean[now & LAST] = filter_sample(notches, samples[index, VALUE])
         passed[now & LAST] = filter_sample(band, clean[now & LAST])
         # The sum is made afresh now and then, or the rounding error of a huge artefact would stay.
         change = passed[now & LAST] ** 2 - passed[(now - width) & LAST] ** 2
@@ -109,7 +107,7 @@ def _find(
         for point in range(_BACKGROUND_POINTS):
             scratch[point] = energies[(now - int(span * point / _BACKGROUND_POINTS)) & LAST]
         noise = math.sqrt(quantile(scratch, _BACKGROUND_POINTS, 0.35))
-        known_s = times_s[index]
+        known_s = samples[index, ARRIVED]
         if is_wave:
             height, centre = math.sqrt(s.top_energy), s.top_sample - lag
             s.top_energy = 0.0
@@ -123,7 +121,7 @@ def _find(
             if likeness > 0.8 and max(up, down) < 1.6 * min(up, down):
                 is_up = shapes[twin, SHAPE_TAG] > 0
             shapes[slot, SHAPE_TAG] = is_up
-            peak_s = known_s - s.delay_s - (now - (up_at if is_up else down_at)) / s.rate_hz
+            peak_s = samples[index, STEADY] - s.delay_s - (now - (up_at if is_up else down_at)) / s.rate_hz
             amplitude = up if is_up else down
             put_row(rows, count, (peak_s, known_s, height, noise, likeness, amplitude, peak_s, bend))
         else:

@@ -18,6 +18,7 @@ from affectscope.features.candidates import (
     value_at,
     vertex_offset,
 )
+from affectscope.features.thinning import ARRIVED, STEADY, VALUE
 from affectscope.stream.arrays import Floats, State, kernel, new_state
 from affectscope.stream.filters import filter_sample, low_pass, low_pass_delay_s, settle
 
@@ -57,7 +58,7 @@ class UpstrokeFinder:
             next_tick=0,
         )
 
-    def find(self, values: Floats, times_s: Floats) -> Floats:
+    def find(self, samples: Floats) -> Floats:
         return _find(
             self._state,
             self._sensor,
@@ -65,8 +66,7 @@ class UpstrokeFinder:
             self._history,
             self._shapes,
             self._template,
-            values,
-            times_s,
+            samples,
         )
 
 
@@ -78,19 +78,18 @@ def _find(
     history: Floats,
     shapes: Floats,
     template: Floats,
-    values: Floats,
-    times_s: Floats,
+    samples: Floats,
 ) -> Floats:
     s, known = state[0], sensor[0]
     levels, slopes = history[0], history[1]
-    rows = np.empty((len(values), ROW_WIDTH))
+    rows = np.empty((len(samples), ROW_WIDTH))
     count = 0
-    for index in range(len(values)):
-        now, value = s.sample, values[index]
+    for index in range(len(samples)):
+        now, value = s.sample, samples[index, VALUE]
         s.sample += 1
         if s.rate_hz >= _DESPIKED_FROM_HZ:
             value = max(min(value, s.previous), min(max(value, s.previous), s.before_previous))
-            s.previous, s.before_previous = values[index], s.previous
+            s.previous, s.before_previous = samples[index, VALUE], s.previous
         levels[now & LAST] = filter_sample(smoothing, value)
         change = levels[now & LAST] - levels[(now - 1) & LAST]
         if _is_upside_down(sensor, change, s.rate_hz):
@@ -116,8 +115,8 @@ def _find(
             continue
 
         s.next_tick = now + int(TICK_S * s.rate_hz)
-        known_s, noise = times_s[index], math.sqrt(known.power) * s.rate_hz
-        now_s, foot_level = known_s - s.delay_s, levels[s.foot & LAST]
+        known_s, noise = samples[index, ARRIVED], math.sqrt(known.power) * s.rate_hz
+        now_s, foot_level = samples[index, STEADY] - s.delay_s, levels[s.foot & LAST]
         rise = known.direction * (value_at(levels, peak) - foot_level)
         # An upstroke that was under way at the first sample has no known foot.
         if peak >= 0 and rise > 0 and s.foot > 1:

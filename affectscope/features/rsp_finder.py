@@ -13,6 +13,7 @@ from affectscope.features.candidates import (
     value_at,
     vertex_offset,
 )
+from affectscope.features.thinning import ARRIVED, STEADY, VALUE
 from affectscope.stream.arrays import Floats, State, kernel, new_state
 
 HOLD_S = 10.0  # the clinical definition of an apnoea
@@ -45,20 +46,20 @@ class BreathFinder:
             next_tick=0,
         )
 
-    def find(self, values: Floats, times_s: Floats) -> Floats:
-        return _find(self._state, self._window, self._history, values, times_s)
+    def find(self, samples: Floats) -> Floats:
+        return _find(self._state, self._window, self._history, samples)
 
 
 @kernel
-def _find(state: State, window: Floats, history: Floats, values: Floats, times_s: Floats) -> Floats:
+def _find(state: State, window: Floats, history: Floats, samples: Floats) -> Floats:
     s = state[0]
     raw, levels = history[0], history[1]
-    rows = np.empty((len(values), ROW_WIDTH))
+    rows = np.empty((len(samples), ROW_WIDTH))
     count = 0
-    for index in range(len(values)):
-        now, known_s = s.sample, times_s[index]
+    for index in range(len(samples)):
+        now, known_s = s.sample, samples[index, ARRIVED]
         s.sample += 1
-        raw[now & LAST] = values[index]
+        raw[now & LAST] = samples[index, VALUE]
         level = 0.0
         for tap in range(len(window)):
             level += window[tap] * raw[(now - tap) & LAST]
@@ -66,7 +67,7 @@ def _find(state: State, window: Floats, history: Floats, values: Floats, times_s
         removed = abs(raw[(now - len(window) // 2) & LAST] - level)
         s.roughness += (removed - s.roughness) / min(s.sample, _NOISE_S * s.rate_hz)
 
-        now_s = known_s - s.delay_s
+        now_s = samples[index, STEADY] - s.delay_s
         if s.top < 0 and level <= s.trough_level:
             s.trough, s.trough_level = now, level
         elif s.top < 0 or level > levels[s.top & LAST]:

@@ -10,7 +10,7 @@ from affectscope.features.ecg import BeatMeasures
 from affectscope.features.stage import Event, FeatureSettings, SignalInfo
 from affectscope.pipeline.core import Output, Pipeline
 from affectscope.pipeline.edits import Edits
-from affectscope.stream.messages import Assign, Source
+from affectscope.stream.messages import Assign, Channel, Chunk, Source, StreamHeader
 from tests.features.cardio import simulate
 from tests.features.tracks import run_signal
 
@@ -50,6 +50,18 @@ def test_hrv_is_neurokits_from_the_same_real_beats(data, person):
     assert_hrv_is_neurokits(
         pd.read_csv(data / "case-3ch" / "physiological" / f"sub_{person}.csv")["ecg"], 100
     )
+
+
+def test_stamps_that_come_in_bursts_add_no_variability():
+    values = simulate("ecg", 90, 130)[0]
+    pipeline, output = Pipeline(), Output()
+    bursts = np.arange(len(values)) // 73
+    stamps_s = bursts * 73 / 130 + np.random.default_rng(0).normal(0, 0.03, bursts[-1] + 1)[bursts]
+    header = StreamHeader(1, "strap", (Channel(),), 130.0)
+    for message in [header, Assign("ecg", Source(1, 0)), Chunk(1, stamps_s, values[:, None])]:
+        pipeline.process(message, output)
+    exact_ms = run_signal("ecg", values, 130)[0]["hrv_rmssd_ms"][-1]
+    assert output.frames[-1].column("hrv_rmssd_ms")[-1] == pytest.approx(exact_ms, rel=0.005)
 
 
 def test_band_powers_are_those_of_the_sways_and_wait_for_their_windows():

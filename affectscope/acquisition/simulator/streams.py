@@ -60,11 +60,14 @@ class Simulator:
             StreamHeader(
                 first_id + position,
                 f"Simulated {name}",
-                *layout,
+                channels,
+                stream_rate_hz,
+                value_format,
+                content,
                 source_id=f"affectscope-simulated-{name.lower()}-{seed}",
                 simulated=True,
             )
-            for position, (name, *layout) in enumerate(streams)
+            for position, (name, channels, stream_rate_hz, value_format, content) in enumerate(streams)
         ]
         self._seed, self._rate_hz, self._raw_emg = seed, rate_hz, raw_emg
         self._body = Body(seed, rate_hz, raw_emg, hold_chance)
