@@ -28,6 +28,7 @@ class Recording:
     assignments: tuple[Assign, ...] = ()  # those among its messages
     participant: str = ""  # where the file or its layout says whose it is
     warnings: tuple[str, ...] = ()
+    files: tuple[Path, ...] = ()  # every file that it is read from, where `path` is not the only one
 
     @property
     def is_simulated(self) -> bool:

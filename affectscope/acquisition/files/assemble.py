@@ -1,7 +1,6 @@
 """Makes one recording of the tables, signals and event lists that belong together."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,11 +16,6 @@ class Part(NamedTuple):
     read: Callable[[], Iterable[Due]]
     warnings: Sequence[str] = ()
     files: Sequence[Path] = ()
-
-
-@dataclass(frozen=True)
-class AssembledRecording(Recording):
-    files: tuple[Path, ...] = ()  # every file that it is read from
 
 
 def marker_part(header: StreamHeader, markers: Chunk, files: Sequence[Path] = ()) -> Part:
@@ -45,7 +39,7 @@ def assemble(
 
     warnings = tuple(warning for part in parts for warning in part.warnings)
     files = tuple(dict.fromkeys(file for part in parts for file in part.files))
-    return AssembledRecording(
+    return Recording(
         path,
         format_name,
         headers,
