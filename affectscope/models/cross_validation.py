@@ -17,7 +17,7 @@ from affectscope.models.recipe import Recipe
 from affectscope.models.scored import ScoredRecording
 from affectscope.stream.arrays import Floats
 
-_FRAMES_AT_ONCE = 10_000
+_FRAMES_AT_ONCE = 4000
 
 # Like `map`, and free to work in parallel.
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
@@ -46,28 +46,38 @@ def cross_validate(
 ) -> CrossValidation:
     # The folds' tests do not overlap, so each writes its own frames of these.
     predicted = [np.full((len(each.is_rated), len(PREDICTION_COLUMNS)), np.nan) for each in examples]
-    means = [np.full((len(each.is_rated), 2), np.nan, np.float32) for each in examples]
-    courses = [np.full_like(each, np.nan) for each in means]
 
     def run_fold(fold: Fold) -> tuple[Model, Rises | None]:
         model = fit_model(gather_rows(examples, fold.training), recipe)
-        for position, (example, test) in enumerate(zip(examples, fold.test, strict=True)):
+        for example, answers, test in zip(examples, predicted, fold.test, strict=True):
             if test.any():
-                recording = example.recording
-                predicted[position][test] = predict_example(model, example, test)
-                means[position][test] = model.training_mean
-                if (course := model.stimulus_means(recording.trials, recording.times_s[test])) is not None:
-                    courses[position][test] = course
+                answers[test] = predict_example(model, example, test)
         return model, scrambling_rises(model, recipe, gather_rows(examples, fold.test))
 
     models, rises = zip(*mapper(run_fold, folds), strict=True)
-    knows_stimuli = any(np.isfinite(each).any() for each in courses)
-    recordings = []
-    for example, answers, mean, course in zip(examples, predicted, means, courses, strict=True):
-        is_scored = example.is_rated & np.isfinite(mean[:, 0])
-        rated = np.where(is_scored[:, None], example.recording.rated, np.nan)
-        baselines: dict[str, Any] = {"training_mean": mean} | (
-            {"stimulus_mean": course} if knows_stimuli else {}
-        )
-        recordings.append(replace(example.recording, predicted=answers, rated=rated, baselines=baselines))
+    recordings = [
+        _scored(example, predicted[position], models, [fold.test[position] for fold in folds])
+        for position, example in enumerate(examples)
+    ]
+    has_others = len({example.person for example in examples}) > 1
+    if not (has_others and any(np.isfinite(each.baselines["stimulus_mean"]).any() for each in recordings)):
+        recordings = [
+            replace(each, baselines={"training_mean": each.baselines["training_mean"]}) for each in recordings
+        ]
     return CrossValidation(recordings, list(models), list(rises))
+
+
+def _scored(
+    example: Example, predicted: Floats, models: Sequence[Model], tests: Sequence[np.ndarray]
+) -> ScoredRecording:
+    """Each frame's baselines come from the fold that tested it."""
+    recording = example.recording
+    means, courses = (np.full_like(recording.rated, np.nan) for _ in range(2))
+    for model, test in zip(models, tests, strict=True):
+        means[test] = model.training_mean
+        if (course := model.stimulus_means(recording.trials, recording.times_s[test])) is not None:
+            courses[test] = course
+    is_scored = example.is_rated & np.isfinite(means[:, 0])
+    rated = recording.rated if is_scored.all() else np.where(is_scored[:, None], recording.rated, np.nan)
+    baselines = {"training_mean": means, "stimulus_mean": courses}
+    return replace(recording, predicted=predicted, rated=rated, baselines=baselines)

@@ -1,6 +1,6 @@
 """Rated recordings as features, and the rows that a regressor learns from."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
@@ -47,9 +47,12 @@ class Example:
 
 @dataclass(frozen=True)
 class Rows:
-    positions: Mapping[str, int]  # of the columns in `values`
+    """Rated moments. Their features stay in the examples' own tables until they are asked for."""
+
+    tables: tuple[Frames, ...]
     stimuli: tuple[Stimulus, ...]
-    values: np.ndarray
+    table_positions: Ints
+    places: Ints  # within the table
     rated: Floats
     people: Ints
     stimulus_positions: Ints  # in `stimuli`, or -1
@@ -68,8 +71,18 @@ class Rows:
         positions = np.array([*map(courses.position, self.stimuli), -1])
         return Moments(positions[self.stimulus_positions], self.elapsed_s)
 
-    def columns(self, names: Sequence[str]) -> np.ndarray:
-        return self.values.take([self.positions[name] for name in names], axis=1)
+    def columns(self, names: Sequence[str]) -> Floats:
+        return np.concatenate([np.empty((0, len(names))), *self._parts(names)])
+
+    def has(self, names: Sequence[str]) -> np.ndarray:
+        """Which rows have a value in all these columns."""
+        return np.concatenate([np.empty(0, bool), *(np.isfinite(each).all(1) for each in self._parts(names))])
+
+    def _parts(self, names: Sequence[str]) -> Iterator[np.ndarray]:
+        starts = np.flatnonzero(np.diff(self.table_positions, prepend=-1))
+        for start, places in zip(starts, np.split(self.places, starts[1:]), strict=False):
+            table = self.tables[self.table_positions[start]]
+            yield table.values[places].take([table.positions[name] for name in names], axis=1)
 
     def take(self, chosen: np.ndarray) -> "Rows":
         arrays = {field.name: getattr(self, field.name)[chosen] for field in fields(self)[2:]}
@@ -97,7 +110,8 @@ def gather_rows(examples: Sequence[Example], chosen: Sequence[np.ndarray] | None
         ]
         playing, elapsed_s = moments_in(recording.trials, recording.times_s[step], shown)
         arrays = (
-            example.rows.values,
+            np.full(len(playing), position),
+            np.arange(len(playing)),
             recording.rated[step],
             np.full(len(playing), people[example.person]),
             playing,
@@ -105,4 +119,5 @@ def gather_rows(examples: Sequence[Example], chosen: Sequence[np.ndarray] | None
             example.is_rest[step],
         )
         parts.append([array[is_used] for array in arrays])
-    return Rows(examples[0].rows.positions, tuple(stimuli), *map(np.concatenate, zip(*parts, strict=True)))
+    tables = tuple(example.rows for example in examples)
+    return Rows(tables, tuple(stimuli), *map(np.concatenate, zip(*parts, strict=True)))

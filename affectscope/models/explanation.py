@@ -7,14 +7,7 @@ import numpy as np
 
 from affectscope.models.course_fit import fit_courses
 from affectscope.models.examples import Rows
-from affectscope.models.fitting import (
-    fit_regression,
-    prediction_inputs,
-    row_weights,
-    rows_for,
-    spread_rows,
-    training_inputs,
-)
+from affectscope.models.fitting import fit_regression, held_out_design, rows_for, spread, training_design
 from affectscope.models.model import Model
 from affectscope.models.recipe import Recipe
 from affectscope.models.scored import FEWEST_PEOPLE_TO_RESAMPLE
@@ -33,21 +26,21 @@ Rises = dict[str, dict[str, Floats]]
 
 def scrambling_rises(model: Model, recipe: Recipe, held_out: Rows) -> Rises | None:
     """How much worse the fullest variant does on these rows when an input is taken from other moments."""
-    usable = []
+    held_out = held_out.take(held_out.is_stimulus)
     for variant in model.variants:
-        inputs = prediction_inputs(held_out, variant.features, variant.stimulus_use, model.courses)
-        is_usable = np.isfinite(inputs).all(axis=1) & held_out.is_stimulus
-        if len(usable := spread_rows(is_usable, SCRAMBLED_ROWS)):
+        inputs, rows = held_out_design(
+            held_out, variant.features, variant.stimulus_use, model.courses, SCRAMBLED_ROWS
+        )
+        if len(rows):
             break
-    if not len(usable):
+    else:
         return None
-    inputs, rated = inputs[usable], held_out.rated[usable]
     scrambled = np.random.default_rng(0).permutation(inputs)
 
     def rmse(columns: Sequence[int]) -> Floats:
         mixed = inputs.copy()
         mixed[:, columns] = scrambled[:, columns]
-        return np.sqrt(np.mean((variant.regression(mixed) - rated) ** 2, axis=0))
+        return np.sqrt(np.mean((variant.regression(mixed) - rows.rated) ** 2, axis=0))
 
     features = {name: [position] for position, name in enumerate(variant.features)}
     signals = {
@@ -95,24 +88,21 @@ def _coefficients(regression: Regression, reference: int | None) -> Floats:
 
 def _coefficient_table(recipe: Recipe, rows: Rows) -> dict[str, Any]:
     features, use, courses = recipe.features(recipe.signal_sets[0]), recipe.stimulus_use, fit_courses(rows)
-    inputs, weights = training_inputs(rows, features, use, courses), row_weights(rows)
+    design = training_design(rows, features, use, courses)
     reference = len(features) if use == "intercept" else None
-    is_usable = np.isfinite(inputs).all(axis=1)
-    regression = fit_regression(inputs, rows.rated, weights, recipe, use)
-    rated, used_weights = rows.rated[is_usable], weights[is_usable]
-    error = np.average((regression(inputs[is_usable]) - rated) ** 2, 0, used_weights)
-    variance = np.average((rated - np.average(rated, 0, used_weights)) ** 2, 0, used_weights)
+    regression = fit_regression(design, recipe, use)
+    rated, weights, people = design.rows.rated, design.weights, design.rows.people
+    error = np.average((regression(design.inputs) - rated) ** 2, 0, weights)
+    variance = np.average((rated - np.average(rated, 0, weights)) ** 2, 0, weights)
     r2 = 1 - error / np.maximum(variance, 1e-12)
 
-    by_people = len(np.unique(rows.people[is_usable])) >= FEWEST_PEOPLE_TO_RESAMPLE
-    usable = np.flatnonzero(is_usable)
-    units = rows.people[usable] if by_people else np.arange(len(usable)) * STRETCHES // len(usable)
-    members = [usable[units == unit] for unit in np.unique(units)]
+    by_people = len(np.unique(people)) >= FEWEST_PEOPLE_TO_RESAMPLE
+    units = people if by_people else np.arange(len(people)) * STRETCHES // len(people)
+    members = [np.flatnonzero(units == unit) for unit in np.unique(units)]
     random, draws = np.random.default_rng(0), []
     for _ in range(RESAMPLES):
         drawn = np.concatenate([members[each] for each in random.integers(len(members), size=len(members))])
-        drawn = drawn[spread_rows(np.ones(len(drawn), bool), RESAMPLED_ROWS)]
-        resampled = fit_regression(inputs[drawn], rows.rated[drawn], weights[drawn], recipe, use)
+        resampled = fit_regression(design.take(spread(drawn, RESAMPLED_ROWS)), recipe, use)
         draws.append(_coefficients(resampled, reference))
     columns = (_coefficients(regression, reference), *np.percentile(draws, [2.5, 97.5], axis=0))
     table = [

@@ -1,6 +1,7 @@
 """Fits a model to rows: a regression for each variant, with its limits and its interval."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -55,44 +56,53 @@ def training_range(rows: Rows, column: str) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def training_inputs(rows: Rows, features: Sequence[str], stimulus_use: str, courses: Courses) -> Floats:
+class Design(NamedTuple):
+    """Rows whose inputs are all known: the features, then what is taken from the stimulus."""
+
+    inputs: Floats
+    rows: Rows
+
+    @property
+    def weights(self) -> Floats:
+        return np.where(self.rows.is_rest, REST_WEIGHT, 1.0)
+
+    def take(self, chosen: np.ndarray) -> "Design":
+        return Design(self.inputs[chosen], self.rows.take(chosen))
+
+
+def training_design(rows: Rows, features: Sequence[str], stimulus_use: str, courses: Courses) -> Design:
     """No row is shown a course that holds its own person's ratings, as no new person will be."""
     if stimulus_use == "course":
-        return np.hstack([rows.columns(features), others_courses(rows)], dtype=rows.values.dtype)
-    return prediction_inputs(rows, features, stimulus_use, courses)
+        return _design(rows, features, others_courses(rows), MOST_ROWS)
+    return held_out_design(rows, features, stimulus_use, courses, MOST_ROWS)
 
 
-def prediction_inputs(rows: Rows, features: Sequence[str], stimulus_use: str, courses: Courses) -> Floats:
-    if not stimulus_use:
-        return rows.columns(features)
-    of_stimulus = courses.inputs(stimulus_use, rows.moments(courses))
-    return np.hstack([rows.columns(features), of_stimulus], dtype=rows.values.dtype)
+def held_out_design(rows: Rows, features: Sequence[str], use: str, courses: Courses, most: int) -> Design:
+    of_stimulus = courses.inputs(use, rows.moments(courses)) if use else np.empty((len(rows), 0))
+    return _design(rows, features, of_stimulus, most)
 
 
-def row_weights(rows: Rows) -> Floats:
-    return np.where(rows.is_rest, REST_WEIGHT, 1.0)
+def _design(rows: Rows, features: Sequence[str], of_stimulus: Floats, most: int) -> Design:
+    chosen = spread(np.flatnonzero(rows.has(features) & np.isfinite(of_stimulus).all(axis=1)), most)
+    some = rows.take(chosen)
+    return Design(np.hstack([some.columns(features), of_stimulus[chosen]]), some)
 
 
-def spread_rows(is_usable: np.ndarray, most: int) -> np.ndarray:
-    """At most this many of the usable rows, evenly spread."""
-    usable = np.flatnonzero(is_usable)
-    count = min(most, len(usable))
-    return usable[np.arange(count) * len(usable) // max(count, 1)]
+def spread(items: np.ndarray, most: int) -> np.ndarray:
+    """At most this many of them, evenly spread."""
+    count = min(most, len(items))
+    return items[np.arange(count) * len(items) // max(count, 1)]
 
 
-def fit_regression(
-    inputs: Floats, rated: Floats, weights: Floats, recipe: Recipe, stimulus_use: str, share: Floats = _WHOLE
-) -> Regression:
-    """On the rows whose inputs are all known.
+def fit_regression(design: Design, recipe: Recipe, stimulus_use: str, share: Floats = _WHOLE) -> Regression:
+    """The regressor learns how a rating departs from neutral, or from the stimulus's course.
 
-    The regressor learns how a rating departs from neutral, or from the stimulus's course, which is then
-    the last two inputs. The model takes `share` of that departure.
+    The model takes `share` of that departure.
     """
-    chosen = spread_rows(np.isfinite(inputs).all(axis=1), MOST_ROWS)
-    inputs, rated, weights = inputs[chosen].astype(np.float64), rated[chosen], weights[chosen]
-    centre, spread = inputs.mean(axis=0), inputs.std(axis=0)
-    scale = np.where(spread > 1e-9 * np.abs(centre) + 1e-12, spread, 1.0)
-    departures = rated - (inputs[:, -2:] if stimulus_use == "course" else RATING_NEUTRAL)
+    inputs, weights = design.inputs, design.weights
+    centre, deviation = inputs.mean(axis=0), inputs.std(axis=0)
+    scale = np.where(deviation > 1e-9 * np.abs(centre) + 1e-12, deviation, 1.0)
+    departures = design.rows.rated - _origins(design, stimulus_use)
     regressor = REGRESSORS["least-squares" if recipe.is_baseline else recipe.regressor]
     fitted = regressor((inputs - centre) / scale, departures, weights / weights.mean())
     terms, origin = [term.times(share) for term in fitted.terms], np.full(2, RATING_NEUTRAL)
@@ -105,18 +115,17 @@ def fit_regression(
 def _fit_variant(rows: Rows, recipe: Recipe, signals: Signals, use: str, courses: Courses) -> Variant:
     name = "+".join([*signals, *["stimulus"] * bool(use)])
     features = recipe.features(signals)
-    if use == "intercept" and len(courses.stimuli) > MOST_INTERCEPTS:
-        raise AffectscopeError(
-            f"There are {len(courses.stimuli)} stimuli, and at most {MOST_INTERCEPTS} can have an intercept. "
-            "Use --known-stimulus with another regressor."
-        )
-    inputs = training_inputs(rows, features, use, courses)
-    is_usable = np.isfinite(inputs).all(axis=1)
-    if is_usable.sum() < FEWEST_ROWS:
-        has_signals = np.isfinite(inputs[:, : len(features)]).all(axis=1).sum() >= FEWEST_ROWS
+    if use == "intercept" and not 0 < len(courses.stimuli) <= MOST_INTERCEPTS:
         raise TooFewRowsError(
-            "A known-stimulus model needs trials whose stimulus several people have rated, under the same "
-            "name. `affectscope info` lists a file's trials."
+            f"An intercept for each stimulus takes 1 to {MOST_INTERCEPTS} stimuli, and the trials have "
+            f"{len(courses.stimuli)}. Choose another regressor."
+        )
+    design = training_design(rows, features, use, courses)
+    if len(design.rows) < FEWEST_ROWS:
+        has_signals = rows.has(features).sum() >= FEWEST_ROWS
+        raise TooFewRowsError(
+            "A known-stimulus model needs stimuli that several people have rated under the same name, even "
+            "with some people left out. `affectscope info` lists a file's trials."
             if has_signals
             else f"Too few moments have both ratings and good {' and '.join(signals)} past the warm-up. "
             "`affectscope features` shows the signals' quality. Add recordings, or choose other --signals."
@@ -134,28 +143,32 @@ def _fit_variant(rows: Rows, recipe: Recipe, signals: Signals, use: str, courses
         share = (departures * (rated - course)).sum(axis=0) / ((departures**2).sum(axis=0) + 1e-9)
         share = np.clip(share, 0.0, 1.0)
         predicted = course + share * departures
-    regression = fit_regression(inputs, rows.rated, row_weights(rows), recipe, use, share)
+    regression = fit_regression(design, recipe, use, share)
     if not len(rated):
         # With too few rows to leave any out, the errors of the fit itself are all there is.
-        predicted, rated = regression(inputs[is_usable]), rows.rated[is_usable]
+        predicted, rated = regression(design.inputs), design.rows.rated
     interval = fit_interval(predicted, rated)
     return Variant(name, signals, features, use, limits, regression, interval, _NO_CALIBRATION)
 
 
+def _origins(design: Design, stimulus_use: str) -> Floats:
+    if stimulus_use == "course":
+        return design.inputs[:, -2:]
+    return np.full((len(design.rows), 2), RATING_NEUTRAL)
+
+
 def _held_out(rows: Rows, recipe: Recipe, features: Sequence[str], use: str) -> list[Floats]:
     """For the stimuli's rows, each fitted without its own group: predictions, courses and ratings."""
-    parts = [(np.empty((0, 2)),) * 3]
+    parts = [[np.empty((0, 2))] * 3]
     groups = rows.groups(INNER_FOLDS)
     for group in np.unique(groups):
         inside, outside = rows.take(groups != group), rows.take((groups == group) & rows.is_stimulus)
         courses = fit_courses(inside)
-        inputs = training_inputs(inside, features, use, courses)
-        if np.isfinite(inputs).all(axis=1).sum() >= FEWEST_ROWS / 2:
-            regression = fit_regression(inputs, inside.rated, row_weights(inside), recipe, use)
-            asked = prediction_inputs(outside, features, use, courses)
-            chosen = spread_rows(np.isfinite(asked).all(axis=1), MOST_ROWS)
-            course = asked[chosen, -2:] if use == "course" else np.full((len(chosen), 2), RATING_NEUTRAL)
-            parts.append((regression(asked[chosen]), course, outside.rated[chosen]))
+        design = training_design(inside, features, use, courses)
+        if len(design.rows) >= FEWEST_ROWS / 2:
+            regression = fit_regression(design, recipe, use)
+            asked = held_out_design(outside, features, use, courses, MOST_ROWS)
+            parts.append([regression(asked.inputs), _origins(asked, use), asked.rows.rated])
     return [np.concatenate(each) for each in zip(*parts, strict=True)]
 
 

@@ -56,7 +56,7 @@ class FeatureCache:
         recording = job.recording
         files = [
             (str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns, path.stat().st_ctime_ns)
-            for path in (recording.path, *getattr(recording, "files", ()))
+            for path in (recording.path, *recording.files)
         ]
         facts = (self._code_digest, files, job.options, job.edits, columns)
         return hashlib.sha256(repr(facts).encode(errors="backslashreplace")).hexdigest()

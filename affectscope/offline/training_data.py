@@ -29,7 +29,7 @@ from affectscope.offline.training_rows import RowTable, read_row_table
 from affectscope.stream.signals import PHYSIOLOGY, RATINGS
 from affectscope.stream.trials import TrialRules
 
-MOST_WORKERS = 3  # each holds a recording's features, and the whole must stay under 1 GB
+MOST_WORKERS = 2  # each holds a recording's features, and the whole must stay under 1 GB
 _SHORTEST_TELLING_FINGERPRINT_BYTES = 6
 
 Item, Result = TypeVar("Item"), TypeVar("Result")

@@ -6,20 +6,13 @@ from affectscope.offline.training_data import TrainingData
 from tests.rated_study import write_study
 
 
-@pytest.fixture(scope="package", autouse=True)
-def own_cache(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("AFFECTSCOPE_HOME", str(tmp_path_factory.mktemp("home")))
-        yield
-
-
 @pytest.fixture(scope="package")
 def manifest(tmp_path_factory):
     return write_study(tmp_path_factory.mktemp("study"))
 
 
 @pytest.fixture(scope="package")
-def study_model(manifest, own_cache):
+def study_model(manifest):
     """Knows the stimuli, and falls back from EDA and temperature to EDA alone."""
     recipe = Recipe(signals=("eda", "skt"), fallbacks=(("eda",),), known_stimulus=True)
     return train_model(TrainingData.open([], manifest), recipe)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from affectscope.models.examples import gather_rows
-from affectscope.models.fitting import MOST_ROWS, spread_rows
+from affectscope.models.fitting import training_design
 from affectscope.models.model_file import SHIPPED_MODEL, load_model
 from affectscope.models.recipe import Recipe
 from affectscope.offline.collect import collect
@@ -47,8 +47,7 @@ def test_todays_features_of_its_training_data_are_those_that_it_learnt(data):
     ):
         pytest.skip("the folder holds other people than the model was trained on")
     variant = model.variants[0]
-    inputs = gather_rows(examples).columns(variant.features)
-    inputs = inputs[spread_rows(np.isfinite(inputs).all(axis=1), MOST_ROWS)].astype(float)
+    inputs = training_design(gather_rows(examples), variant.features, "", model.courses).inputs
     np.testing.assert_allclose(inputs.mean(axis=0), variant.regression.centre, atol=1e-4, err_msg=DRIFT)
     np.testing.assert_allclose(inputs.std(axis=0), variant.regression.scale, atol=1e-4, err_msg=DRIFT)
 
