@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from affectscope.ui.review.page import ReviewPage
 
 SET_UP, RUN, REVIEW = range(3)
-FRAME_MS = 33
+FRAME_MS = 32  # a little over 30 a second, since a busy computer drops one now and then
 RECORDINGS = "Recordings (*.xdf *.xdfz *.gz *.acq *.csv *.tsv *.txt);;All files (*)"
 
 
