@@ -7,7 +7,7 @@ import gc
 import statistics
 import time
 
-from tests.loopback import use_loopback_only
+from benchmarks.table import Row
 
 WIDTH, HEIGHT, SPAN_S = 1600, 900, 30.0
 ROUNDS, ROUND_S = 4, 4.0
@@ -117,15 +117,16 @@ def _plain_pyqtgraph(curves, end_s):
     return view, advance
 
 
-def main():
-    use_loopback_only()
+def painting():
     figures = measure()
-    print("| Eight 1000 Hz signals and the overlay, 1600x900 | Frames a second | CPU time a frame |")
-    print("|---|---|---|")
-    for title, key in (("The whole monitor", ""), ("Plain pyqtgraph, the curves alone", "pyqtgraph_")):
-        print(f"| {title} | {figures[key + 'frames_a_second']:.1f} | {figures[key + 'frame_ms']:.1f} ms |")
-    print(f"| Ratio | | {figures['ratio']:.2f} |")
-
-
-if __name__ == "__main__":
-    main()
+    frame_ms, rate = figures["frame_ms"], figures["frames_a_second"]
+    return [
+        Row(
+            "The live window: eight signals and the overlay at 1600x900",
+            f"{frame_ms:.1f} ms of CPU a frame, {rate:.1f} frames a second",
+            f"plain pyqtgraph, the curves alone: {figures['pyqtgraph_frame_ms']:.1f} ms, "
+            f"{1 / figures['ratio']:.1f} times ours",
+            "10 ms; 30 a second; 2 times",
+            frame_ms <= 10 and rate >= 30 and figures["ratio"] <= 0.5,
+        )
+    ]
