@@ -10,7 +10,7 @@ import pandas as pd
 from affectscope.acquisition.arff import read_arff, write_arff
 from affectscope.acquisition.files.small_table import read_small_table
 from affectscope.errors import AffectscopeError
-from affectscope.models.clustering.columns import quadrants
+from affectscope.models.clustering.columns import person_column, quadrants
 from affectscope.models.clustering.people import PERSON_COLUMNS
 from affectscope.offline.job import Job
 from affectscope.offline.manifest import Entry, find_entries
@@ -51,6 +51,10 @@ def load_rows(
     is_table = rows.by == "row" or all(_is_table(path, label, rows, options) for path in paths)
     if paths and is_table and not manifest_path:
         table = _join([_read_table(path) for path in paths], paths)
+        if rows.by is None and set(table) & {*PHYSIOLOGY, "gsr", "bvp"} and person_column(table) is None:
+            warn(
+                "Each line is taken as one row. If this is a recording, add --by window, and perhaps --rate."
+            )
     else:
         entries, excluded = find_entries(paths, manifest_path)
         for entry in excluded:

@@ -6,11 +6,10 @@ from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
-from affectscope.acquisition.files.small_table import read_columns
 from affectscope.errors import AffectscopeError
 from affectscope.models.clustering.people import PERSON_COLUMNS
 from affectscope.offline.job import Job
-from affectscope.offline.scr_ratings import first_column, name_key, number_in, person_key
+from affectscope.offline.scr_ratings import first_column, name_key, number_in, person_key, read_rows
 from affectscope.stream.arrays import Floats
 from affectscope.stream.markers import Marker
 from affectscope.stream.signals import TRIGGER
@@ -97,14 +96,14 @@ class EventsTable:
 
     def __init__(self, path: Path, recordings: int) -> None:
         self._path = path
-        columns = read_columns(path)
+        self._rows = read_rows(path)
+        columns = self._rows[0].keys()
         self._onset = first_column(columns, _ONSET_UNITS_S)
         self._person = first_column(columns, PERSON_COLUMNS)
         if not self._onset:
             raise AffectscopeError(f"{path} has no column onset_s. It has: {', '.join(columns)}.")
-        self._rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
-        self._files = set(columns.get("file", ())) - {""}
-        self._people = set(columns.get(self._person, ())) - {""}
+        self._files = {row.get("file", "") for row in self._rows} - {""}
+        self._people = {row.get(self._person, "") for row in self._rows} - {""}
         self._is_shared = recordings > 1 or len(self._files) > 1 or len(self._people) > 1
         if recordings > 1 and not (self._files or self._people):
             raise AffectscopeError(

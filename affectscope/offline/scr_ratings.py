@@ -1,5 +1,6 @@
 """Ratings for trials: from a table filled in afterwards, or from the recording's own joystick."""
 
+import contextlib
 import math
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -21,6 +22,17 @@ from affectscope.stream.signals import RATINGS
 
 PAPER_SCALE = (1.0, 9.0)
 _SHORTER_SCALES_END = 7.0
+_LARGEST_NUMBER = 1e12
+_GUARD = re.compile(r"^'(?=\s*[=+\-@])")
+
+
+def read_rows(path: Path) -> list[dict[str, str]]:
+    columns = read_columns(path)
+    rows = [dict(zip(columns, each, strict=True)) for each in zip(*columns.values(), strict=True)]
+    if not rows:
+        raise AffectscopeError(f"{path} has no rows below its column names. Check that it is the right file.")
+    # A quote that kept a spreadsheet from running a name is no part of the name.
+    return [{name.replace(" ", "_"): _GUARD.sub("", text) for name, text in row.items()} for row in rows]
 
 
 def first_column(columns: Collection[str], names: Iterable[str]) -> str:
@@ -40,10 +52,10 @@ def number_in(path: Path, row: Mapping[str, str], column: str) -> float:
     text = row.get(column, "")
     if cells.is_missing(text):
         return math.nan
-    try:
-        return float(text.replace("−", "-"))
-    except ValueError as error:
-        raise AffectscopeError(f"{path}: the {column} {text[:40]!r} is not a number. Correct it.") from error
+    with contextlib.suppress(ValueError):
+        if abs(number := float(text.replace("−", "-"))) < _LARGEST_NUMBER:
+            return number
+    raise AffectscopeError(f"{path}: the {column} {text[:40]!r} is not an ordinary number. Correct it.")
 
 
 def joystick_means(job: Job, spans_s: Iterable[tuple[float, float]]) -> Floats:
@@ -63,21 +75,22 @@ class RatingsTable:
 
     def __init__(self, path: Path, scale: tuple[float, float] | None = None) -> None:
         self.path = path
-        columns = read_columns(path)
+        rows = read_rows(path)
+        columns = rows[0].keys()
         if missing := [name for name in ("stimulus", *RATINGS) if name not in columns]:
             raise AffectscopeError(
                 f"{path} has no column {missing[0]}. Ratings need stimulus, valence and arousal; "
                 "participant and condition are optional."
             )
+        rows = [row for row in rows if row["stimulus"]]
         person = first_column(columns, PERSON_COLUMNS)
-        rows = [dict(zip(columns, each, strict=True)) for each in zip(*columns.values(), strict=True)]
         values = np.reshape([[number_in(path, row, name) for name in RATINGS] for row in rows], (-1, 2))
         self.scale = lowest, highest = scale or PAPER_SCALE
         self._check(values, is_stated=scale is not None)
         values = PAPER_SCALE[0] + (values - lowest) * np.ptp(PAPER_SCALE) / (highest - lowest)
 
-        self.people = {person_key(text) for text in columns.get(person, ())} - {""}
-        self._has_visits = any(columns.get("visit", ()))
+        self.people = {person_key(row.get(person, "")) for row in rows} - {""}
+        self._has_visits = any(row.get("visit") for row in rows)
         self._found: dict[tuple[str, ...], dict[str, Any]] = {}
         for row, ratings in zip(rows, values.round(9).tolist(), strict=True):
             found = {name: None if math.isnan(n) else n for name, n in zip(RATINGS, ratings, strict=True)}

@@ -17,7 +17,7 @@ from affectscope.offline.job import Job
 from affectscope.offline.manifest import Entry, find_entries
 from affectscope.offline.options import Options
 from affectscope.offline.scr_onsets import EventsTable
-from affectscope.offline.scr_ratings import RatingsTable, joystick_means
+from affectscope.offline.scr_ratings import RatingsTable, joystick_means, name_key
 from affectscope.offline.scr_summary import summarise_fits
 from affectscope.offline.scr_table import average_by_stimulus, is_table_of_fits, read_fits
 from affectscope.offline.scr_trials import Fitted, OnsetSource, cut_epochs, fit_with_edits
@@ -115,6 +115,7 @@ def analyse_scr(
     if ratings:
         ratings.join(study.rows)
         study.notes.append(f"Ratings are read on a scale of {ratings.scale[0]:g} to {ratings.scale[1]:g}.")
+    _unify_spellings(study.rows)
     if study.fits and scr.by == "stimulus":
         study.fits = average_by_stimulus(study.fits, study.settings)
         study.rows = [each.row for each in study.fits]
@@ -169,6 +170,14 @@ def _add_recording(
         study.rows.append(row)
         study.fits.append(Fitted(row, epoch, fit))
     return origin
+
+
+def _unify_spellings(rows: Sequence[dict[str, Any]]) -> None:
+    """`Fear` and `fear` are one condition, and one stimulus must not stay in training under another name."""
+    for name in ("stimulus", "condition"):
+        spellings: dict[str, str] = {}
+        for row in rows:
+            row[name] = spellings.setdefault(name_key(row[name]), row[name])
 
 
 def _predict(study: ScrStudy, model: TrialModel) -> None:

@@ -1,5 +1,7 @@
 """Rows of fits that are not a recording's own trials: averages over people, and tables read back."""
 
+import math
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,24 +9,23 @@ from typing import Any
 
 import numpy as np
 
-from affectscope.acquisition.files.small_table import read_small_table
 from affectscope.errors import AffectscopeError
-from affectscope.features.lim import PARAMETERS, Outcome, ScrSettings
+from affectscope.features.lim import Outcome, ScrSettings
 from affectscope.models.wei.protocols import TWO_INPUTS
-from affectscope.offline.scr_ratings import name_key
+from affectscope.offline.scr_ratings import number_in, read_rows
 from affectscope.offline.scr_trials import REJECTED, Fitted
 from affectscope.pipeline.epochs import Epoch, fit_epoch
 from affectscope.stream.arrays import Floats
 from affectscope.stream.signals import RATING_HIGHEST, RATING_LOWEST, RATINGS
 
-_TEXT_COLUMNS = ("file", "participant", "visit", "group", "stimulus", "condition", "outcome", "reason")
+_NUMBER_COLUMN = re.compile(r".*_(s|us|se)|r_squared|valence|arousal|simulated")
 
 
 def average_by_stimulus(fits: Sequence[Fitted], settings: ScrSettings) -> list[Fitted]:
     """Fit each stimulus's mean epoch. People count equally, and trials without a response count too."""
     groups: dict[str, list[Fitted]] = defaultdict(list)
     for each in fits:
-        groups[name_key(each.row["stimulus"])].append(each)
+        groups[each.row["stimulus"]].append(each)
     averages = [_average(group, settings) for group in groups.values()]
     return sorted(averages, key=lambda each: (each.row["condition"], each.row["stimulus"].zfill(20)))
 
@@ -38,7 +39,7 @@ def _mean_over_people(trials: Sequence[Fitted], values: Sequence[Any]) -> Floats
 
 def _average(group: Sequence[Fitted], settings: ScrSettings) -> Fitted:
     first = group[0]
-    if len(conditions := {name_key(each.row["condition"]) for each in group}) > 1:
+    if len(conditions := {each.row["condition"] for each in group}) > 1:
         raise AffectscopeError(
             f"Stimulus {first.row['stimulus']!r} is in {len(conditions)} conditions, so its trials cannot be "
             "averaged. Name each stimulus by what was shown, not by its place in the order."
@@ -78,24 +79,24 @@ def is_table_of_fits(path: Path) -> bool:
 
 def read_fits(path: Path) -> list[dict[str, Any]]:
     """A table that `scr` wrote, or any with its columns stimulus, condition, gain_us and decay_time_s."""
-    table = read_small_table(path, _TEXT_COLUMNS)
-    for name in ("stimulus", "condition", *TWO_INPUTS):
-        if name not in table or table[name].isna().all():
-            raise AffectscopeError(f"{path} gives no {name}, which a table of fits needs. Add that column.")
-    for name in table.columns.intersection([*PARAMETERS, "amplitude_us", "latency_s", *RATINGS]):
-        if table[name].dtype.kind not in "fiu" or (table[name].abs() > 1e9).any():
-            raise AffectscopeError(f"{path}: the column {name} holds more than ordinary numbers. Correct it.")
-        if name in RATINGS and not table[name].dropna().between(RATING_LOWEST, RATING_HIGHEST).all():
+    texts = read_rows(path)
+    if missing := [name for name in ("stimulus", "condition", *TWO_INPUTS) if name not in texts[0]]:
+        raise AffectscopeError(f"{path} has no column {missing[0]}, which a table of fits needs. Add it.")
+    return [_read_fit(path, each) for each in texts]
+
+
+def _read_fit(path: Path, texts: dict[str, str]) -> dict[str, Any]:
+    row: dict[str, Any] = dict(texts)
+    for name in filter(_NUMBER_COLUMN.fullmatch, texts):
+        number = number_in(path, texts, name)
+        if name in RATINGS and (number < RATING_LOWEST or number > RATING_HIGHEST):
             raise AffectscopeError(
-                f"{path}: {name} is not on a scale of 1 to 9. "
+                f"{path}: a {name} of {number:g} is not on a scale of 1 to 9. "
                 "Move the ratings to their own table, and give that with --ratings and --rating-scale."
             )
-    rows = table.astype(object).where(table.notna(), None).to_dict("records")
-    for row in rows:
-        row |= {name: row[name] or "" for name in _TEXT_COLUMNS if name in row}
-        is_fitted = all(row[name] is not None for name in TWO_INPUTS)
-        outcome = row.get("outcome") or (Outcome.FITTED if is_fitted else Outcome.NO_RESPONSE)
-        row["outcome"] = outcome.lower()
-        if row["outcome"] not in set(Outcome):
-            raise AffectscopeError(f"{path}: {outcome!r} is no outcome. Write one of: {', '.join(Outcome)}.")
-    return rows
+        row[name] = None if math.isnan(number) else number
+    is_fitted = all(row[name] is not None for name in TWO_INPUTS)
+    outcome = row.get("outcome", "").lower() or str(Outcome.FITTED if is_fitted else Outcome.NO_RESPONSE)
+    if outcome not in set(Outcome):
+        raise AffectscopeError(f"{path}: {outcome!r} is no outcome. Write one of: {', '.join(Outcome)}.")
+    return row | {"outcome": outcome}

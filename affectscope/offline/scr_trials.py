@@ -67,7 +67,10 @@ def _find_trials(job: Job, participant: str, source: OnsetSource) -> tuple[list[
     if not is_asked_for and any(each.is_trial_marker and each.stream != stream for each in job.markers):
         return marker_trials(job, [each for each in job.markers if each.stream != stream]), "markers"
     if (trials := trigger_trials(job, source.polarity)) is not None:
-        return trials, f"changes of level in {channel or 'the trigger channel'}"
+        return (
+            trials,
+            f"changes of level in {channel or 'the trigger channel'}, and stimuli are named by their order",
+        )
     return marker_trials(job, [each for each in job.markers if each.stream == stream]), "trigger codes"
 
 

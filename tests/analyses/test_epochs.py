@@ -74,5 +74,6 @@ def test_one_response_is_not_credited_to_two_stimuli():
 
 
 def test_the_live_path_imports_no_heavy_library():
-    code = "import sys, affectscope.pipeline.epochs; print({'pandas', 'sklearn', 'scipy.linalg'} & set(sys.modules))"
+    heavy = {"pandas", "sklearn", "scipy.linalg"}
+    code = f"import sys, affectscope.pipeline.epochs; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

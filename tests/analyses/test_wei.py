@@ -56,9 +56,6 @@ def test_a_polynomial_of_order_ten_is_recovered(inputs, terms):
     scaled, weights = random.uniform(-1, 1, (1500, inputs)), random.uniform(1, 2, terms)
     (fit,) = fit_polynomials(scaled, term_values(scaled, all_powers(inputs, 10)) @ weights[:, None], 10)
     assert fit.weights == pytest.approx(weights, abs=1e-7)
-    step = np.eye(inputs)[1] * 1e-6
-    slopes = (fit(scaled + step) - fit(scaled - step)) / 2e-6
-    assert fit.gradient(scaled)[:, 1] == pytest.approx(slopes, rel=1e-4, abs=1e-4)
 
 
 def test_only_significant_terms_stay():

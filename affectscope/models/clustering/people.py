@@ -3,5 +3,5 @@
 PERSON_COLUMNS = tuple(
     who + ending
     for who in ("participant", "subject", "person", "subj", "sub", "patient", "user", "pid")
-    for ending in ("", "_id", "id", " id", "_nr", "_no", "_number", "_code")
+    for ending in ("", "_id", "id", "_nr", "_no", "_number", "_code")
 )

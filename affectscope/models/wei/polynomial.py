@@ -45,12 +45,3 @@ class Polynomial(NamedTuple):
 
     def __call__(self, scaled: Floats) -> Floats:
         return term_values(scaled, self.powers) @ self.weights
-
-    def gradient(self, scaled: Floats) -> Floats:
-        """(rows, inputs) derivatives by the scaled inputs."""
-        lowered = (np.maximum(self.powers - step, 0) for step in np.eye(scaled.shape[1], dtype=np.int64))
-        slopes = [
-            term_values(scaled, powers) @ (self.weights * exponents)
-            for powers, exponents in zip(lowered, self.powers.T, strict=True)
-        ]
-        return np.column_stack(slopes)

@@ -51,26 +51,24 @@ def _critical_t_squared(degrees_of_freedom: int) -> float:
     return float(special.stdtrit(max(degrees_of_freedom, 1), SIGNIFICANCE / 2)) ** 2
 
 
-def _significant_terms(root: Floats, projected: Floats, squares: float, rows: int) -> np.ndarray:
+def _significant_terms(root: Floats, projected: Floats, squares: float, rows: int) -> Ints:
     """Drop the least significant term and refit, until all are significant.
 
     Dropping all weak terms at once would empty the model, because high powers hide each other's effect.
     The weights are `root @ projected`, and their covariance is proportional to `root @ root.T`. Holding one
     at zero is a projection of both, which loses far fewer digits than updating the covariance would.
     """
-    kept = np.ones(len(root), bool)
-    penalty = np.zeros(len(root))
-    penalty[0] = np.inf
+    root, terms = np.ascontiguousarray(root), np.arange(len(root))
     rounding = 1e-20 * float(projected @ projected)
-    for count in range(len(root), 1, -1):
+    while (count := len(root)) > 1:
         variances = np.einsum("ij,ij->i", root, root) + 1e-300
-        costs = (root @ projected) ** 2 / variances + penalty
-        weakest = int(costs.argmin())
+        costs = (root @ projected) ** 2 / variances
+        weakest = 1 + int(costs[1:].argmin())
         if costs[weakest] * (rows - count) > _critical_t_squared(rows - count) * (squares + rounding):
             break
         direction = root[weakest] / np.sqrt(variances[weakest])
-        projected -= direction * (direction @ projected)
-        root -= (root @ direction)[:, None] * direction
         squares += costs[weakest]
-        kept[weakest], penalty[weakest] = False, np.inf
-    return kept
+        projected -= direction * (direction @ projected)
+        root[weakest], terms[weakest] = root[-1], terms[count - 1]
+        root = linalg.blas.dger(-1.0, direction, root[:-1] @ direction, a=root[:-1].T, overwrite_a=True).T
+    return np.sort(terms[: len(root)])
