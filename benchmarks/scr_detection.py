@@ -14,6 +14,7 @@ import numpy as np
 from affectscope.features.matching import Tally, match_events, tally_events
 from affectscope.features.stage import FeatureSettings
 from affectscope.stream.arrays import Floats
+from benchmarks.markdown import print_table
 from benchmarks.scr_simulation import (
     SMALLEST_US,
     KnownEda,
@@ -112,27 +113,30 @@ def score_scrs() -> Result:
     return pool(list(score_conditions(tuple(SHAPES)).values()))
 
 
-def _row(name: str, result: Result) -> str:
+def _row(name: str, result: Result) -> dict[str, object]:
     ours, peer, default, delays_s, errors = result
-    cells = [name, ours.hits + ours.missed, f"{ours.f1:.3f}", f"{ours.missed} + {ours.extra}"]
-    cells += [f"{np.percentile(delays_s, 95):.2f} s", f"{np.median(np.abs(errors)):.1%}"]
-    cells += [f"{peer.f1:.3f}", peer.errors, f"{default.f1:.3f}"]
-    return f"| {' | '.join(map(str, cells))} |"
+    return {
+        "Signals": name,
+        "Responses": ours.hits + ours.missed,
+        "F1": f"{ours.f1:.3f}",
+        "Missed + extra": f"{ours.missed} + {ours.extra}",
+        "95% known within": f"{np.percentile(delays_s, 95):.2f} s",
+        "Median amplitude error": f"{np.median(np.abs(errors)):.1%}",
+        "NeuroKit2: F1": f"{peer.f1:.3f}",
+        "Its errors": peer.errors,
+        "Its F1 by default": f"{default.f1:.3f}",
+    }
 
 
 def main() -> None:
     results = score_conditions((*SHAPES, *OTHER_SIMULATORS))
     shaped = {condition: result for condition, result in results.items() if condition[0] in SHAPES}
-    print("| Signals | Responses | F1 | Missed + extra | 95% known within | Median amplitude error ", end="")
-    print("| NeuroKit2, better setting: F1 | Its errors | NeuroKit2, default: F1 |\n" + "|---" * 9 + "|")
-    print(_row("Three shapes, five rates", pool(list(shaped.values()))))
-    for name in SHAPES:
-        print(_row(name, pool([result for key, result in shaped.items() if key[0] == name])))
+    groups = {"Three shapes, five rates": list(shaped.values())}
+    groups |= {name: [shaped[name, rate_hz] for rate_hz in NOISE_US] for name in SHAPES}
     for rate_hz, noise_us in NOISE_US.items():
-        at_rate = [result for key, result in shaped.items() if key[1] == rate_hz]
-        print(_row(f"{rate_hz:g} Hz, noise {noise_us} µS", pool(at_rate)))
-    for name in OTHER_SIMULATORS:
-        print(_row(f"{name}, 256 Hz", results[name, 256.0]))
+        groups[f"{rate_hz:g} Hz, noise {noise_us} µS"] = [shaped[name, rate_hz] for name in SHAPES]
+    groups |= {f"{name}, 256 Hz": [results[name, 256.0]] for name in OTHER_SIMULATORS}
+    print_table([_row(name, pool(group)) for name, group in groups.items()])
 
 
 if __name__ == "__main__":

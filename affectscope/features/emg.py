@@ -219,12 +219,15 @@ def _weigh(state: State, mean: float, change: float, rms: float, count: int, cro
     if is_raw_burst or is_envelope_burst:
         s.raw_bursts = 0.99 * s.raw_bursts + is_raw_burst
         s.envelope_bursts = 0.99 * s.envelope_bursts + is_envelope_burst
+    was_raw = s.is_raw
     if s.crossing > 0.3:
         s.is_raw = 1
     elif abs(s.raw_bursts - s.envelope_bursts) > 1.5:
         s.is_raw = s.raw_bursts > s.envelope_bursts
     else:
         s.is_raw = s.wandering < (0.25 if s.is_raw else 0.1)
+    if s.is_raw != was_raw:
+        s.peak_db = 0.0
 
 
 @kernel

@@ -21,6 +21,7 @@ SPANS_KEPT = 11
 HOLD_S = 0.2  # an impossible sample spoils this much more, which joins a train of them into one stretch
 DOUBT_S = 2.0
 LEVEL_MEMORY_S, WAVE_MEMORY_S = 0.025, 0.5  # of the running mean from which a jump is measured
+STILL_MEMORY_S = 30.0
 LOWEST_MAINS_RATE_HZ = 90.0
 NEW_OFFSET_S = 30.0  # a wave that stays far from where it was for this long is taken to belong there
 
@@ -54,6 +55,7 @@ class QualityGate:
             highest_seen=-math.inf,
             span_count=0,
             most_moves=0.0,  # in a window; few where a device repeats its samples
+            longest_still_s=limits.flat_s,  # of late
             centre=math.nan,  # of a wave
             away_s=0.0,  # from it
             floor=limits.lowest,
@@ -128,9 +130,10 @@ def _check(
             else:
                 if not math.isnan(mean):
                     fault = MOVEMENT
-                    power += s.most_fall**2
+                    power += s.most_fall**2 / 4
                 mean = value
-            window[filled] = value
+            # A lone spike stays out of the window; a train of them may be a new gain, to be learnt.
+            window[filled] = window[filled - 1] if fault != GOOD and s.fault < BAD else value
             filled += 1
             if filled == len(window):
                 _summarise(state, window, mains, history[s.window_count % SPAN])
@@ -227,6 +230,7 @@ def _summarise(state: State, window: Floats, mains: Floats, row: Floats) -> None
     if s.still_high - s.still_low <= flicker:
         s.still_s += s.window_s
     else:
+        s.longest_still_s = max(s.still_s + s.window_s, (1 - s.window_s / STILL_MEMORY_S) * s.longest_still_s)
         s.still_s, s.still_low, s.still_high = 0.0, low, high
         s.has_moved = 1
 
@@ -239,7 +243,9 @@ def _learn_level(state: State, history: Floats, distance_power: float) -> None:
     s.scale += (level - s.scale) * (0.05 if s.scale else 1.0)
     s.floor = max(s.lowest, min(s.open_circuit, 0.02 * s.scale))
     s.noise_power += (distance_power - s.noise_power) * max(0.1, 1 / s.window_count)
-    lag_s, noise = 1 / (s.rate_hz * (1 - s.keep)), 5 * math.sqrt(s.noise_power)
+    # A device that repeats its samples delivers a whole repeat's change at once.
+    lag_s = max(1 / (s.rate_hz * (1 - s.keep)), s.window_s / max(s.most_moves, 1.0))
+    noise = 5 * math.sqrt(s.noise_power)
     # A low conductance has little to lose, so a smaller fall is already a loss of contact.
     share = min(1.0, level / 2)
     s.most_rise = s.jump + s.rise_per_s * lag_s + noise
@@ -311,7 +317,10 @@ def _judge(state: State, history: Floats) -> int:
     flat_s = s.flat_s if s.has_moved else s.first_flat_s
     if s.has_moved and s.scale and is_coarse:
         step_lasts_s = s.resolution / (s.slowest_change_per_s * s.scale)
-        flat_s = min(max(step_lasts_s, 3 * flat_s if s.jump else flat_s), s.longest_flat_s)
+        if s.jump:
+            # A level slows down gradually, so it does not stand still for far longer than it has of late.
+            step_lasts_s = min(max(step_lasts_s, 3 * flat_s), 10 * s.longest_still_s)
+        flat_s = min(max(step_lasts_s, flat_s), s.longest_flat_s)
     if s.still_s >= flat_s:
         is_at_rail = s.still_high == s.highest_seen or (s.still_low == s.lowest_seen and not s.jump)
         return CLIPPED if is_at_rail and s.has_moved and s.last != 0 else FLAT
@@ -336,11 +345,15 @@ def _judge(state: State, history: Floats) -> int:
     if s.jump:
         if s.shakes > 1.5 or (s.verdict == MOVEMENT and s.shakes > 0.7):
             return MOVEMENT
-        return SOME_CLIPPING if is_clipped and not is_coarse else SOME_MAINS if has_mains else GOOD
+        # A level that has merely frozen is at an extreme too, until it is called flat.
+        if is_clipped and not is_coarse and (s.verdict == SOME_CLIPPING or s.still_low != s.still_high):
+            return SOME_CLIPPING
+        return SOME_MAINS if has_mains else SOME_MOVEMENT if variance > (2 * s.jump) ** 2 else GOOD
 
     # White noise has no likeness between one sample and the next; a pulse or a breath has much.
     likeness = 1 - steps / (2 * (variance + between - mains))
-    away = abs(mean - s.centre)
+    newest = history[(s.window_count - 1) % SPAN]
+    away = max(newest[LOW] - s.centre, s.centre - newest[HIGH])
     is_far = away > max(1000 * s.scale, s.most_rise)
     is_loose = s.rests_near_centre and away > 3 * s.scale and swing < 0.15 * s.scale
     s.away_s = s.away_s + s.window_s if is_far or is_loose else 0.0
@@ -349,7 +362,7 @@ def _judge(state: State, history: Floats) -> int:
     if has_mains and is_only_mains and between < 0.001 * mains:
         return MAINS
     if s.is_pulsatile and mains < 0.8 * variance and s.rate_hz > 20:
-        chance = min(0.3, 0.05 + 2.5 / math.sqrt(SPAN * s.window_s * s.rate_hz))
+        chance = min(0.3, 0.01 + 2 / math.sqrt(SPAN * s.window_s * s.rate_hz))
         if abs(likeness) < chance * (2 if s.verdict == LEAD_OFF else 1):
             return LEAD_OFF
     if is_clipped:

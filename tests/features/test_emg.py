@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+
+from affectscope.features.quality import Quality
+from tests.features.tracks import run_signal
+
+BURSTS = {10.0: 1.0, 20.0: 2.5, 30.0: 0.5}  # onset: duration
+
+
+def envelope(rate_hz, duration_s=40):
+    """5 at rest, with a little tremor, and ten times that in the bursts."""
+    times_s = np.arange(duration_s * rate_hz) / rate_hz
+    is_active = sum((times_s >= onset_s) & (times_s < onset_s + span_s) for onset_s, span_s in BURSTS.items())
+    return (5 + 0.1 * np.sin(5 * times_s)) * (1 + 9 * is_active)
+
+
+def noise(count):
+    return np.random.default_rng(0).standard_normal(count)
+
+
+def raw(rate_hz):
+    return envelope(rate_hz) * noise(40 * rate_hz)
+
+
+def mains(rate_hz, frequency_hz):
+    return 30 * np.sin(2 * np.pi * frequency_hz * np.arange(40 * rate_hz) / rate_hz)
+
+
+CHANNELS = {
+    "raw": (1000, raw(1000)),
+    "raw at 250 Hz": (250, raw(250)),
+    "raw in volts": (2000, 1e-6 * raw(2000)),
+    "raw in counts": (1000, np.round(2048 + raw(1000))),
+    "raw on a drifting negative offset": (500, raw(500) - np.linspace(3e4, 3.1e4, 20_000)),
+    "raw under 50 Hz": (1000, raw(1000) + mains(1000, 50)),
+    "raw under 60 Hz": (500, raw(500) + mains(500, 60)),
+    "envelope": (1000, envelope(1000) + 0.07 * noise(40_000)),
+    "envelope at 100 Hz": (100, envelope(100) + 0.07 * noise(4000)),
+    "envelope at 20 Hz": (20, envelope(20)),
+    "envelope at 10 Hz": (10, envelope(10)),
+}
+
+
+@pytest.mark.parametrize("name", CHANNELS)
+def test_raw_and_envelope_give_the_same_levels_and_bursts(name):
+    rate_hz, values = CHANNELS[name]
+    columns, bursts = run_signal("emg_zygo", values, rate_hz)
+    times_s, level_db = columns["time_s"], columns["emg_zygo_level_db"]
+    assert np.median(level_db[(times_s > 2) & (times_s < 10)]) == pytest.approx(0, abs=1.5)
+    assert np.median(level_db[(times_s > 20.3) & (times_s < 22.4)]) == pytest.approx(20, abs=1.5)
+    assert [burst.details["onset_s"] for burst in bursts] == pytest.approx(list(BURSTS), abs=0.12)
+    assert [burst.details["duration_s"] for burst in bursts] == pytest.approx(list(BURSTS.values()), abs=0.3)
+    assert np.nanmean(columns["emg_zygo_in_burst"]) == pytest.approx(0.1, abs=0.02)
+
+
+@pytest.mark.parametrize("name", ["raw", "raw in counts", "envelope", "envelope at 20 Hz"])
+def test_the_rms_is_right_before_any_burst(name):
+    columns, _ = run_signal("emg_zygo", *CHANNELS[name][::-1])
+    assert np.nanmedian(columns["emg_zygo_rms"][columns["time_s"] < 9]) == pytest.approx(5, rel=0.1)
+
+
+def test_a_burst_corrects_an_envelope_that_looked_raw_at_rest():
+    steady = np.where(envelope(1000) > 20, 50.0, 5.0) + 0.07 * noise(40_000)
+    columns, bursts = run_signal("emg_zygo", steady, 1000)
+    assert [burst.details["peak_db"] for burst in bursts] == pytest.approx([20] * 3, abs=0.5)
+    assert columns["emg_zygo_rms"][-1] == pytest.approx(5, abs=0.1)
+
+
+def test_the_baseline_follows_a_new_resting_level():
+    values = np.where(np.arange(20 * 400) < 20 * 200, 5.0, 7.0) + 0.02 * noise(8000)
+    level_db = run_signal("emg_coru", values, 20)[0]["emg_coru_level_db"]
+    assert level_db[[20 * 199, 20 * 210, -1]] == pytest.approx([0, 2.9, 0], abs=0.2)
+
+
+@pytest.mark.parametrize("rate_hz", [20, 1000])
+def test_a_negative_envelope_is_out_of_range(rate_hz):
+    times_s = np.arange(30 * rate_hz) / rate_hz
+    columns, events = run_signal("emg_trap", -70 + 2 * np.sin(times_s) + 0.07 * noise(len(times_s)), rate_hz)
+    assert (columns["emg_trap_quality"][columns["time_s"] > 1.5] == Quality.OUT_OF_RANGE).all()
+    assert np.isnan(columns["emg_trap_rms"]).all()
+    assert not events
+
+
+def test_the_bursts_of_real_raw_emg_are_found(data):
+    _, bursts = run_signal("emg_zygo", np.loadtxt(data / "tables/raw-emg-1000hz.txt"), 1000)
+    assert [burst.details["onset_s"] for burst in bursts] == pytest.approx([1.5, 15.5, 25.6, 26.4], abs=0.2)
