@@ -13,7 +13,6 @@ from affectscope.session.journal import Line
 from affectscope.session.options import SessionOptions
 from affectscope.session.protocol import Status
 from affectscope.session.runner import Runner
-from affectscope.session.server import Server
 from affectscope.session.simulation import DemoParticipant
 from affectscope.session.spools import leftovers
 
@@ -40,7 +39,11 @@ def run_headless(
 ) -> None:
     """`duration_s` counts from the first stream. With `server_name`, a participant's window can attach."""
     with Interrupts() as interrupts, contextlib.ExitStack() as stack:
-        server = stack.enter_context(contextlib.closing(Server(server_name))) if server_name else None
+        server = None
+        if server_name:
+            from affectscope.session.server import Server  # only when needed: its lock's library is large
+
+            server = stack.enter_context(contextlib.closing(Server(server_name)))
         session = Session(options, out, view.is_live)
         runner = Runner(session, server)
         named = set() if options.is_demo else _name_leftovers(session, session.takes.paths_in_use, set())

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from operator import itemgetter
 
 import numpy as np
 
@@ -34,7 +35,13 @@ class JumpWatch:
         span_s = lags[-1][0] - lags[0][0] if lags else 0.0
         if span_s < PACE_KNOWN_AFTER_S or not abs(lags[-1][1] - lags[0][1]) < PACE_TOLERANCE * span_s:
             return None
-        return min(lag_s for _, lag_s in lags)
+        return min(lags, key=itemgetter(1))[1]
+
+    def due_in_s(self, count: int) -> float:
+        """The least time from the last chunk until `count` more samples have come, at the sender's pace."""
+        if (lag_s := self.lag_s) is None:
+            return 0.0
+        return count * self._period_s - (self._lags[-1][1] - lag_s)
 
     def on_recorders_clock(self, stamp_s: float) -> float:
         return float(stamp_s) + self._offset_s + self._shift_s
@@ -65,7 +72,7 @@ class JumpWatch:
         if not self._period_s:
             return self._follow_host(arrived_s - self.on_recorders_clock(stamps_s[-1]))
         before_s = self.last_time_s - self._offset_s - self._shift_s
-        if stamps_s.max() - before_s < RESET_S and before_s - stamps_s.min() < RESET_S:
+        if abs(float(stamps_s[-1]) - before_s - len(stamps_s) * self._period_s) < RESET_S:
             return []
         with np.errstate(invalid="ignore"):
             surplus_s = np.diff(stamps_s, prepend=before_s) - self._period_s

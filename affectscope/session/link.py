@@ -12,6 +12,7 @@ from affectscope.acquisition.lsl.library import local_clock
 from affectscope.errors import AffectscopeError
 from affectscope.session.jumps import JumpWatch
 from affectscope.session.protocol import PREVIEW_CHANNELS, PREVIEW_S, StreamState
+from affectscope.session.rate_watch import RateWatch
 from affectscope.stream.arrays import Floats
 from affectscope.stream.markers import is_marker_stream
 from affectscope.stream.messages import Chunk, ClockOffset, LogEntry, Message, StreamHeader
@@ -21,6 +22,7 @@ SILENT_AFTER_S = 1.5
 FIRST_OFFSET_WAIT_S = 3.0
 OFFSET_EVERY_S = 2.0
 LONGEST_DRAIN_S = 1.0
+EARLY_S = 0.015  # how long before a frame's last sample is due the wait for it begins
 PREVIEW_RATE_HZ = 100.0
 LONGEST_TEXT_BYTES = 8 << 20  # in one sample
 
@@ -38,6 +40,10 @@ def describe(header: StreamHeader) -> str:
     return f"{header.name!r} on {header.host or 'this computer'}"
 
 
+def break_alarm(header: StreamHeader, cause: str) -> str:
+    return f"{describe(header)}: {cause}. Check its link; recording goes on."
+
+
 class Stream:
     """It keeps its id while senders come and go."""
 
@@ -46,10 +52,10 @@ class Stream:
         self.jumps = JumpWatch(header, host_shifts_s)
         self.is_due = header.rate_hz > 0 and header.format != "string"  # silence is a fault
         self.connected_s = self.heard_s = local_clock()
-        self.has_samples = self.has_offset = self.has_dropped_text = False
+        self.has_samples = self.has_offset = self.has_dropped_text = self.has_new_rate = False
         self.lost_s: float | None = None
         self.reported_problem = ""
-        self._sink = sink
+        self._sink, self._rate = sink, RateWatch()
         self._was_lost = False
         self._silent_after_s = SILENT_AFTER_S + (1 / header.rate_hz if header.rate_hz else 0.0)
         self._preview = None
@@ -82,6 +88,8 @@ class Stream:
         for message in self.jumps.realigned(Chunk(self.header.id, stamps_s, values), arrived_s):
             self._sink.submit(message)
         self.heard_s, self.has_samples, self._was_lost = arrived_s, True, False
+        if self.header.rate_hz and self._rate.has_changed(len(stamps_s), self.jumps.last_time_s):
+            self.has_new_rate = True
         if gap:
             end_s = self.jumps.on_recorders_clock(stamps_s[0])
             self._sink.submit(gap._replace(details={**gap.details, "end_s": _finite(end_s, arrived_s)}))
@@ -164,7 +172,8 @@ class Link(threading.Thread):
         while True:
             is_last = self._stop_by_s < math.inf
             wanted = self._sink.samples_wanted(stream_id) or usually_wanted
-            stamps_s, values = inlet.pull(wanted, 0.0 if is_last else self._pull_s)
+            idle_s = stream.jumps.due_in_s(wanted) - EARLY_S if wanted and wanted > 1 else 0.0
+            stamps_s, values = inlet.pull(wanted, 0.0 if is_last else self._pull_s, idle_s)
             now_s = local_clock()
             if len(stamps_s):
                 stream.add_samples(stamps_s, values, now_s)

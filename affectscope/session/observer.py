@@ -19,7 +19,7 @@ from affectscope.pipeline.core import Output, Pipeline
 from affectscope.session.analysis import Analysis
 from affectscope.session.backlog import Worker, describe_failure
 from affectscope.session.journal import Journal
-from affectscope.session.link import SILENT_AFTER_S, describe, gap_entry
+from affectscope.session.link import SILENT_AFTER_S, break_alarm, gap_entry
 from affectscope.session.protocol import HISTORY_S, Update, Watch
 from affectscope.session.running_score import RunningScore
 from affectscope.session.updates import join_frames, join_series
@@ -207,7 +207,7 @@ class Observer(Worker):
             self._store(gap_entry(now_s, header, gap.start_s, gap.end_s, gap.cause))
         # A longer silence has raised its own alarm.
         if gap.cause != "samples missing" or gap.end_s - gap.start_s < SILENT_AFTER_S:
-            self._journal.alarm(f"{describe(header)}: {gap.cause}. Check its link; recording goes on.")
+            self._journal.alarm(break_alarm(header, gap.cause))
 
     def _fit(self, epoch: epochs.Epoch) -> None:
         try:

@@ -16,6 +16,7 @@ from affectscope.session.link import (
     Link,
     Sink,
     Stream,
+    break_alarm,
     describe,
 )
 from affectscope.session.protocol import StreamState, StreamStatus
@@ -215,6 +216,9 @@ class Receiver:
                 report = self._journal.tell if is_minor else self._journal.alarm
                 report(f"{describe(stream.header)} {problem}.")
             stream.reported_problem = problem
+            if stream.has_new_rate and stream.is_due:
+                stream.has_new_rate = False
+                self._journal.alarm(break_alarm(stream.header, "rate changed"))
             if state != self._states[stream_id]:
                 self._states[stream_id], has_changed = state, True
                 if state == StreamState.LIVE:

@@ -9,6 +9,7 @@ import numpy as np
 
 from affectscope.acquisition.lsl.library import local_clock
 from affectscope.acquisition.recording import LONGEST_CHUNK_S, Recording
+from affectscope.acquisition.spans import SurveyedRecording
 from affectscope.errors import AffectscopeError
 from affectscope.session.backlog import size_bytes
 from affectscope.session.playback import PUSH_EVERY_S, Outlets, ShouldEnd, on_grid, publishing, ticks
@@ -35,6 +36,16 @@ def publish_recording(
             say("Waiting for a consumer, such as `affectscope monitor`.")
             outlets.wait_for_consumers(should_end)
         replay.play(outlets, speed, should_end)
+
+
+def _other_clocks(recording: Recording) -> dict[int, float]:
+    """For streams whose stamps are on a clock of their own, the shift that starts them with the rest."""
+    if not isinstance(recording, SurveyedRecording):
+        return {}
+    return {
+        stream_id: recording.start_s - recording.on_clock(span.clock).start_s
+        for stream_id, span in recording.spans.items()
+    }
 
 
 class Replay:
@@ -78,6 +89,7 @@ class Replay:
 
     def _corrected_chunks(self, headers: list[StreamHeader]) -> Iterator[Chunk]:
         clocks = {header.id: StreamClock(header) for header in headers}
+        shifts_s = _other_clocks(self._recording)
         for message in self._recording.messages():
             if not isinstance(message, Chunk | ClockOffset | Realign) or message.stream_id not in clocks:
                 continue
@@ -87,7 +99,7 @@ class Replay:
             elif isinstance(message, Realign):
                 clock.realign(message.shift_s)
             elif runs := clock.correct(message.stamps_s):
-                times_s = np.concatenate([run.times_s for run in runs])
+                times_s = np.concatenate([run.times_s for run in runs]) + shifts_s.get(message.stream_id, 0.0)
                 yield Chunk(
                     message.stream_id,
                     np.nan_to_num(times_s, nan=self._recording.start_s),

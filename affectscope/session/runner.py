@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from affectscope.acquisition.joystick.source import SHORTEST_STEP_S
 from affectscope.acquisition.lsl.library import local_clock
@@ -19,17 +19,19 @@ from affectscope.session.backlog import describe_failure
 from affectscope.session.core import Session
 from affectscope.session.journal import Line
 from affectscope.session.remote import RemoteControl
-from affectscope.session.server import Request, Server
 from affectscope.session.status import Overview
 from affectscope.session.troubles import TroubleWatch
 from affectscope.stream.messages import ReplaceSensor, Role
 from affectscope.stream.signals import signal_name
 
+if TYPE_CHECKING:
+    from affectscope.session.server import Request, Server
+
 STATUS_EVERY_S, WATCH_EVERY_S = 0.2, 1.0
 
 
 class Runner:
-    def __init__(self, session: Session, server: Server | None = None) -> None:
+    def __init__(self, session: Session, server: "Server | None" = None) -> None:
         self.session, self.overview = session, Overview(session)
         self.quit: ask.Quit | None = None
         self.remote: RemoteControl | None = None
@@ -82,7 +84,7 @@ class Runner:
             is_attended = bool(self._server and self._server.of_feed("monitor"))
             self._troubles.update(self.status(), now_s, is_attended)
 
-    def _answer(self, request: Request) -> None:
+    def _answer(self, request: "Request") -> None:
         if request.command is None:
             self._told_s = -math.inf
             return
@@ -101,7 +103,7 @@ class Runner:
         elif error:
             self.session.journal.alarm(error)
 
-    def _tell_windows(self, server: Server) -> None:
+    def _tell_windows(self, server: "Server") -> None:
         session, viewers = self.session, server.of_feed("participant")
         study = session.options.study
         if bool(viewers) != bool(self._viewers) and study.feedback:

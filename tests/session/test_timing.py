@@ -9,6 +9,7 @@ import pytest
 from affectscope.offline.job import Job
 from affectscope.pipeline.core import Output, Pipeline
 from affectscope.session.link import Stream
+from affectscope.session.rate_watch import RateWatch
 from affectscope.stream.messages import Channel, Realign, StreamHeader
 from tests.session.lab import MARKERS, SKIN, Lab, raw_streams, wait_until
 
@@ -107,6 +108,15 @@ def test_a_true_gap_is_left_alone_at_any_speed(speed):
         is_sent=lambda time_s: not 108 < time_s < 115,
     )
     assert not sink.realigns and [gap.cause for gap in sink.output.gaps] == ["samples missing"]
+
+
+@pytest.mark.parametrize("new_rate_hz", [100, 250, 500])
+def test_a_new_rate_shows_within_two_seconds_of_data(new_rate_hz):
+    watch, times_s = RateWatch(), np.arange(1, 150) / 10
+    changes_s = [
+        at_s for at_s in times_s if watch.has_changed(25 if at_s < 5.25 else new_rate_hz // 10, at_s)
+    ]
+    assert [5.2 < at_s < 7.2 for at_s in changes_s] == [True] * (new_rate_hz != 250)
 
 
 def test_a_real_sender_whose_clock_is_46_days_ahead_lines_up(tmp_path):

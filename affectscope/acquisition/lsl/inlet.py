@@ -65,7 +65,7 @@ class Inlet:
         self._lsl, self._found = start_lsl(), found
         self._witness: Any = None
         self._is_witness_current = self._has_ended = self._is_lost = False
-        self._heard_s = self._paused_s = local_clock()
+        self._heard_s = self._paused_s = time.monotonic()
         self._missed_s = math.inf
         self._measured_at_s = math.nan
         count = found.channel_count
@@ -85,18 +85,18 @@ class Inlet:
             self._error = ctypes.c_int()
             self._has_caught_up = True
 
-    def pull(self, wanted: int | None, timeout_s: float) -> tuple[Floats, np.ndarray]:
-        """Wait for `wanted` samples, if given, or the timeout. Return all that came, up to `capacity`."""
+    def pull(self, wanted: int | None, timeout_s: float, idle_s: float = 0.0) -> tuple[Floats, np.ndarray]:
+        """Wait for `wanted` samples, if given, or the timeout. Return all that came, up to `capacity`.
+
+        `idle_s` is how long the wanted samples are sure not to be complete.
+        """
         if self._is_lost:
             raise StreamLost("the sender has gone")
         if self.header.format == "string":
             stamps_s, values = self._pull_text(timeout_s)
         else:
-            count = self._wait_for_numbers(wanted, timeout_s)
+            count = self._wait_for_numbers(wanted, timeout_s, idle_s)
             stamps_s, values = self._stamps_s[:count].copy(), self._values[:count].copy()
-        if len(stamps_s) and self._inlet.was_clock_reset():
-            raise StreamLost("another sender has taken its place")
-        self._is_lost |= self._has_ended and not len(stamps_s)
         self._check_connection(len(stamps_s) > 0)
         return stamps_s, values
 
@@ -114,12 +114,17 @@ class Inlet:
 
     def _check_connection(self, has_samples: bool) -> None:
         """Once the stream has paused, a second connection, which may not recover, tells if it has ended."""
-        now_s = local_clock()
+        now_s = time.monotonic()
+        has_paused = now_s - self._heard_s > PAUSE_S
         if has_samples:
+            if has_paused and self._inlet.was_clock_reset():
+                raise StreamLost("another sender has taken its place")
             self._heard_s, self._missed_s, self._is_witness_current = now_s, math.inf, False
             if now_s - self._paused_s > WITNESS_KEPT_S:
                 self._witness = None
-        elif now_s - self._heard_s > PAUSE_S:
+        elif self._has_ended:
+            self._is_lost = True  # only now, after one more look at the queue
+        elif has_paused:
             self._paused_s = now_s
             try:
                 if self._witness is None:
@@ -133,14 +138,16 @@ class Inlet:
             # Samples that reach only the witness mean that the first connection has broken.
             self._has_ended |= now_s - self._missed_s > CONNECT_TIMEOUT_S
 
-    def _wait_for_numbers(self, wanted: int | None, timeout_s: float) -> int:
+    def _wait_for_numbers(self, wanted: int | None, timeout_s: float, idle_s: float) -> int:
         if not self.header.source_id:
             # It cannot be recovered, so samples are safe only once they are out of liblsl's queue.
             self._stamps_s[:] = 0.0
-        elif wanted is None:
+        else:
             # Waiting inside liblsl would wake this thread for every push.
-            time.sleep(timeout_s if self._has_caught_up else 0.0)
-            timeout_s = 0.0
+            idle_s = min(idle_s, timeout_s) if wanted else timeout_s
+            if idle_s > 0 and self._has_caught_up:
+                time.sleep(idle_s)
+            timeout_s -= max(0.0, idle_s)
         first = min(wanted or self.capacity, self.capacity)
         count = self._pull_numbers(0, first, timeout_s)
         if count == first < self.capacity and not self._is_lost:
