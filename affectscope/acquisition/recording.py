@@ -1,7 +1,7 @@
 """A recording of any file format, as the messages that a live session would have seen."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,8 @@ class Recording:
     assignments: tuple[Assign, ...] = ()  # those among its messages
     participant: str = ""  # where the file or its layout says whose it is
     warnings: tuple[str, ...] = ()
-    files: tuple[Path, ...] = ()  # every file that it is read from, where `path` is not the only one
+    # Every file that it is read from, where `path` is not the only one.
+    files: tuple[Path, ...] = field(default=(), kw_only=True)
 
     @property
     def is_simulated(self) -> bool:
