@@ -26,25 +26,30 @@ _CHANNELS = {
 
 def open_e4(folder: Path) -> Recording:
     paths = {name: path for name in _CHANNELS if (path := child(folder, f"{name}.csv"))}
-    heads = {name: read_head(path) for name, path in paths.items() if path.stat().st_size}
-    starts_s = {name: _leading_number(head, 0) for name, head in heads.items()}
-    origin_s = min(starts_s.values())
-    if max(starts_s.values()) - origin_s > LONGEST_RECORDING_S:
+    heads = {name: head for name, path in paths.items() if len(_filled_lines(head := read_head(path))) > 1}
+    starts_s = {name: _leading_number(head, _filled_lines(head)[0]) for name, head in heads.items()}
+    origin_s = min(starts_s.values(), default=0.0)
+    if not all(start_s - origin_s <= LONGEST_RECORDING_S for start_s in starts_s.values()):
         raise AffectscopeError(
             f"The files in {folder} start days apart. Keep one session's files in a folder."
         )
     parts = []
     for position, (name, head) in enumerate(heads.items()):
-        rate_hz = _leading_number(head, 1)
-        layout = layout_from(head, 2, _CHANNELS[name])
+        rate_line = _filled_lines(head)[1]
+        rate_hz = _leading_number(head, rate_line)
+        layout = layout_from(head, rate_line + 1, _CHANNELS[name])
         timing = Timing(check_rate(layout, rate_hz))
         parts.append(Table(layout, timing, name, 1 + 3 * position, starts_s[name] - origin_s).part())
     return assemble(folder, "Empatica E4", [*parts, *_tags(folder, 1 + 3 * len(parts), origin_s)])
 
 
+def _filled_lines(head: Head) -> list[int]:
+    return [at for at, line in enumerate(head.lines) if line.strip(' ,;"')]
+
+
 def _leading_number(head: Head, line: int) -> float:
     """The start in Unix time, which later exports spell as a date, or the rate."""
-    text = head.lines[line].strip() if line < len(head.lines) else ""
+    text = head.lines[line].replace('"', "").strip()
     try:
         if number := cells.NUMBER.match(text) if ":" not in text else None:
             # Three columns repeat the number, so a comma is decimal only where semicolons separate them.
@@ -64,9 +69,7 @@ def _tags(folder: Path, stream_id: int, origin_s: float) -> list[Part]:
     if (path := child(folder, "tags.csv")) is None:
         return []
     head = read_head(path)
-    times_s = sorted(
-        _leading_number(head, at) - origin_s for at, line in enumerate(head.lines) if line.strip()
-    )
+    times_s = sorted(_leading_number(head, at) - origin_s for at in _filled_lines(head))
     header = StreamHeader(stream_id, "tags", (Channel("tag"),), 0.0, "string", "Markers")
     texts = [[f"tag_{number}"] for number in range(1, len(times_s) + 1)]
     return [marker_part(header, text_chunk(stream_id, times_s, texts), [path])]

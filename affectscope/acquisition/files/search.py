@@ -13,7 +13,7 @@ _NO_RECORDING = re.compile(
     r"^(readme|licen[cs]e|changes|manifest|participants)\b|(^|_)(events|scans|sessions|channels)\.[ct]sv$"
 )
 _BIDS_PHYSIO = re.compile(r"(.*?)(_recording-[^_]+)?_physio\.tsv(\.gz)?", re.IGNORECASE)
-_E4_START = re.compile(rb"(\xef\xbb\xbf)?\s*(\d{9,10}|\d{4}-\d\d-\d\d)[^\n]*\n\s*\d")
+_E4_START = re.compile(rb'(\xef\xbb\xbf)?"?(\d{9,10}|\d[.,]\d+[eE]\+?0?9|\d{4}-\d\d-\d\d)')
 
 
 def child(folder: Path, name: str) -> Path | None:
@@ -32,9 +32,11 @@ def e4_folder(path: Path) -> Path | None:
     if path.suffix.lower() != ".csv" or path.stem.upper() not in E4_SIGNAL_FILES:
         return None
     with path.open("rb") as file:
-        lines = file.read(200)
+        start, rate, *_ = [line.strip() for line in file.read(300).splitlines() if line.strip(b' ,;"')] + [
+            b""
+        ] * 2
     # A table that merely starts with Unix times has a second one below the first, not a rate.
-    is_export = _E4_START.match(lines) and not _E4_START.match(lines.partition(b"\n")[2])
+    is_export = _E4_START.match(start) and rate.lstrip(b'"')[:1].isdigit() and not _E4_START.match(rate)
     return path.parent if is_export else None
 
 
