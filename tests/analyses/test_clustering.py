@@ -130,6 +130,17 @@ def test_folds_by_person_keep_out_a_planted_leak():
         classify_rows(table.assign(Participant="p1"), "mood")
 
 
+def test_a_trials_length_does_not_show_through_its_scr_count():
+    counts = np.random.default_rng(0).poisson(6, 400)
+    durations_s = np.tile([119.0, 127.0], 200)
+    table = pd.DataFrame(
+        {"participant": np.arange(400) // 2, "duration_s": durations_s, "stimulus": durations_s}
+    )
+    table["scr_rate_per_min"] = counts * 60 / durations_s
+    assert classify_rows(table, "stimulus").summary["forest"]["accuracy"] < 0.62
+    assert classify_rows(table.drop(columns="duration_s"), "stimulus").summary["forest"]["accuracy"] > 0.9
+
+
 def test_the_commands_write_assignments_and_reports_and_overwrite_nothing(run, tmp_path):
     path = tmp_path / "t.csv"
     blobs(30).replace({"a": "<i>$a^$"}).to_csv(path, index=False, sep=";", decimal=",")

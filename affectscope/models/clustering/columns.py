@@ -164,6 +164,8 @@ def prepare(
     numbers, indicators = _encode(pd.DataFrame(inputs))
     if gaps := [name for name, column in inputs.items() if name not in numbers and column.isna().any()]:
         notes.append(f"A missing value counts as none of its column's kinds in: {_some(gaps)}.")
+    if "duration_s" in table:
+        numbers = _hide_durations(numbers, pd.to_numeric(table["duration_s"], errors="coerce") / 60, notes)
     if per_person:
         numbers = _per_person(numbers, table)
         notes.append("Each person's numbers are standardised apart.")
@@ -221,6 +223,22 @@ def _encode(inputs: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
             f"{MOST_VALUES:,} values. Choose fewer with --columns."
         )
     return numbers, pd.get_dummies(nominal, prefix_sep="=") if nominal.shape[1] else nominal
+
+
+def _hide_durations(numbers: pd.DataFrame, minutes: pd.Series, notes: list[str]) -> pd.DataFrame:
+    """A sum grows with a trial's length, and a whole count over that length spells the length out."""
+    rates = [name for name in numbers if name.startswith("scr_rate_per_min")]
+    sums = [name for name in numbers if name.startswith("scr_amplitude_sum_us")]
+    minutes = minutes.where(minutes > 0)
+    if not (rates or sums) or not minutes.max() > minutes.min():
+        return numbers
+    notes.append(
+        "Trials differ in length, so SCR sums are taken per minute, and SCR rates blurred by half a count."
+    )
+    blur = np.random.default_rng(0).normal(0, 0.5, len(numbers)) / minutes.quantile(0.1)
+    return numbers.assign(
+        **{name: numbers[name] + blur for name in rates}, **{name: numbers[name] / minutes for name in sums}
+    )
 
 
 def _per_person(numbers: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
