@@ -117,14 +117,12 @@ def main():
             stored.add(message)
         offline = collect(Job(path), model.start()).predictions.values
     is_whole = stored.result() == sent.result()
-    print(
-        f"\n{sent.count:,} samples sent, {stored.count:,} stored, {'bit for bit' if is_whole else 'NOT ALIKE'}."
-    )
+    print(f"\n{sent.count:,} samples sent, {stored.count:,} stored; alike bit for bit: {is_whole}.")
     old, young = (join_predictions(output.predictions).values for output in last_hour)
     from_file = largest_difference(old, offline[-len(old) :]).max()
     print(f"The last hour's predictions differ from `predict` on the file by at most {from_file:.1e}.")
     print(
-        f"From those of a pipeline {YOUNGER_FOR_H} hours old, by {largest_difference(old, young)[:2].max():.1e}; and:"
+        f"From a {YOUNGER_FOR_H}-hour-old pipeline's, by {largest_difference(old, young)[:2].max():.1e}; and:"
     )
     differences = largest_difference(
         *(select_columns(output.frames, COMPARED).values for output in last_hour)

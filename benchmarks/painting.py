@@ -1,6 +1,6 @@
 """The cost of a frame in the real window on the demo, beside plain pyqtgraph drawing the same data.
 
-It needs a screen that large: `xvfb-run -a -s "-screen 0 1600x900x24" python -m benchmarks.painting`.
+It needs a screen of 1600x900.
 """
 
 import gc

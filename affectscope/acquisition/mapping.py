@@ -38,10 +38,6 @@ def choose_sources(headers: Iterable[StreamHeader], rules: Iterable[MapRule] = (
     return Choice({signal: sources[signal] for signal in SIGNALS if signal in sources}, problems, warnings)
 
 
-def _is_real(header: StreamHeader) -> bool:
-    return not (header.simulated or header.replayed)
-
-
 def _is_on_host(header: StreamHeader, rule: MapRule) -> bool:
     # A table names no host, so the study file that recorded it still fits it.
     return not (rule.host and header.host) or header.host.casefold() == rule.host.casefold()
@@ -64,25 +60,25 @@ class _Mapper:
             for guess in guess_signals(header)
         ]
         # A simulator left running must not lend its heart or its ratings to a real participant.
-        has_real_person = any(guess.signal in PHYSIOLOGY and _is_real(guess.header) for guess in guesses)
-        self._guesses = [guess for guess in guesses if _is_real(guess.header) or not has_real_person]
+        has_real_person = any(guess.signal in PHYSIOLOGY and guess.header.is_real for guess in guesses)
+        self._guesses = [guess for guess in guesses if guess.header.is_real or not has_real_person]
 
     def follow(self, rule: MapRule) -> None:
         if rule.target.lower() == "none":
             return
         found = find_targets(rule.target, [header for header in self._usable if _is_on_host(header, rule)])
         numeric = [target for target in found if target.header.format != "string"]
-        targets = [target for target in numeric if _is_real(target.header)] or numeric
+        targets = [target for target in numeric if target.header.is_real] or numeric
         if targets:
             self._take(targets, rule)
         else:
             self.choice.problems[rule.signal] = self._why_unmet(rule)
-        if len(targets) == 1 and rule.signal in PHYSIOLOGY and _is_real(targets[0].header):
-            self._guesses = [guess for guess in self._guesses if _is_real(guess.header)]
+        if len(targets) == 1 and rule.signal in PHYSIOLOGY and targets[0].header.is_real:
+            self._guesses = [guess for guess in self._guesses if guess.header.is_real]
 
     def guess(self, rule: MapRule) -> None:
         guesses = [guess for guess in self._free_guesses(rule.signal) if _is_on_host(guess.header, rule)]
-        guesses = [guess for guess in guesses if _is_real(guess.header)] or guesses
+        guesses = [guess for guess in guesses if guess.header.is_real] or guesses
         # A second choice loses to its own stream's first, but may be another person's only channel.
         firsts = {guess.header.id for guess in guesses if not guess.is_second_choice}
         guesses = [guess for guess in guesses if not (guess.is_second_choice and guess.header.id in firsts)]

@@ -8,6 +8,7 @@ import click
 
 from affectscope.cli import options as shared
 from affectscope.cli.session_options import peer_option, study_with
+from affectscope.text import printable
 
 if TYPE_CHECKING:
     from affectscope.session.doctor_findings import Finding
@@ -70,7 +71,7 @@ def doctor(
 def _show(finding: "Finding") -> None:
     width = max(40, shutil.get_terminal_size((1000, 0)).columns - len(_INDENT))
     lines = [
-        "".join(letter if letter.isprintable() else "?" for letter in line)
+        printable(line)
         for text in (finding.text, finding.remedy)
         for line in textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
     ]

@@ -6,6 +6,7 @@ import sys
 import click
 
 from affectscope.errors import AffectscopeError
+from affectscope.text import printable_lines
 from affectscope.version import __version__
 
 COMMANDS = (
@@ -28,7 +29,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except AffectscopeError as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(printable_lines(str(error))) from error
         except OSError as error:
             if error.filename is None:
                 raise

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from affectscope.text import printable_lines
+
 PATH = click.Path(path_type=Path)
 
 map_option = click.option(
@@ -56,4 +58,4 @@ figure_format_option = click.option(
 
 
 def warn(message: str) -> None:
-    click.echo(message, err=True)
+    click.echo(printable_lines(message), err=True)

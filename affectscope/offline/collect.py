@@ -9,7 +9,7 @@ from affectscope.features.stage import Event, Frames
 from affectscope.models.predictor import PREDICTION_COLUMNS, Predictions, Predictor
 from affectscope.offline.job import Job, Progress
 from affectscope.stream.arrays import Floats
-from affectscope.stream.grid import SAME_TIME_S
+from affectscope.stream.grid import SAME_TIME_S, held
 from affectscope.stream.messages import Chunk, Role
 from affectscope.stream.signals import RATINGS
 
@@ -26,13 +26,7 @@ class Rating:
 
     def at(self, times_s: Floats) -> Floats:
         """The rating in force at each time, never shifted; NaN where there was none."""
-        if not len(self.times_s):
-            return np.full(len(times_s), np.nan)
-        newest = np.searchsorted(self.times_s, times_s + SAME_TIME_S) - 1
-        is_known = newest >= 0
-        if not self.is_sent_on_change:
-            is_known &= times_s - self.times_s[newest] <= RATING_HELD_S
-        return np.where(is_known, self.values[newest], np.nan)
+        return held(self.times_s, self.values, times_s, np.inf if self.is_sent_on_change else RATING_HELD_S)
 
 
 @dataclass(frozen=True)

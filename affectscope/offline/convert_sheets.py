@@ -19,7 +19,7 @@ from affectscope.offline.job import Job
 from affectscope.offline.stream_stats import StreamStats, measure_streams
 from affectscope.pipeline.core import Output
 from affectscope.stream.arrays import Floats
-from affectscope.stream.grid import SAME_TIME_S
+from affectscope.stream.grid import SAME_TIME_S, held
 from affectscope.stream.markers import is_marker_stream
 from affectscope.stream.messages import Role, StreamHeader
 from affectscope.stream.signals import PHYSIOLOGY, RATINGS, SIGNALS, TRIGGER
@@ -104,14 +104,6 @@ def _columns(job: Job, header: StreamHeader) -> dict[str, Column]:
                 name = f"unmapped_{name}"
             columns[_free_name(name, taken, "_")] = Column(header.id, position, channel.unit, held_s)
     return columns
-
-
-def held(times_s: Floats, values: np.ndarray, at_s: Floats, held_s: float) -> Floats:
-    """The newest value at each time, or NaN where it is older than `held_s`."""
-    if not len(times_s):
-        return np.full(len(at_s), np.nan)
-    newest = np.searchsorted(np.maximum.accumulate(times_s), at_s + SAME_TIME_S) - 1
-    return np.where((newest >= 0) & (at_s - times_s[newest] <= held_s), values[newest], np.nan)
 
 
 class _Pending:

@@ -8,7 +8,7 @@ from typing import Any
 from affectscope.acquisition.spans import SurveyedRecording
 from affectscope.offline.job import Job
 from affectscope.offline.stream_stats import StreamStats, measure_streams
-from affectscope.offline.trial_table import _role as trial_role
+from affectscope.offline.trial_table import trial_role
 from affectscope.stream.messages import Source, StreamHeader
 from affectscope.stream.signals import SIGNALS
 

@@ -97,7 +97,7 @@ def trial_features(
         "duration_s": np.round([stretch.duration_s for stretch in stretches], 6),
         "stimulus": [stretch.stimulus for stretch in stretches],
         "condition": [stretch.condition for stretch in stretches],
-        "role": [_role(job, stretch) for stretch in stretches],
+        "role": [trial_role(job, stretch) for stretch in stretches],
     }
     raw, against = (means * factors).astype(np.float32), against.astype(np.float32)
     for position, name in enumerate(averager.names):
@@ -117,7 +117,7 @@ def _windows(trial: Trial, window_s: float | None) -> list[Trial]:
     ]
 
 
-def _role(job: Job, trial: Trial) -> str:
+def trial_role(job: Job, trial: Trial) -> str:
     roles = {
         "lead-in": trial.end_s <= job.record_start_s,
         "practice": trial.is_practice,

@@ -38,3 +38,11 @@ def completed_frames(times_s: Floats, period_s: float, first: int) -> tuple[Floa
             sample += 1
         ends[frame] = sample + 1
     return frame_times_s, ends
+
+
+def held(times_s: Floats, values: np.ndarray, at_s: Floats, held_s: float) -> Floats:
+    """The newest value at each time, or NaN where it is older than `held_s`."""
+    if not len(times_s):
+        return np.full(len(at_s), np.nan)
+    newest = np.searchsorted(np.maximum.accumulate(times_s), at_s + SAME_TIME_S) - 1
+    return np.where((newest >= 0) & (at_s - times_s[newest] <= held_s), values[newest], np.nan)

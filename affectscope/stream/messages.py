@@ -47,6 +47,10 @@ class StreamHeader:
     replayed: bool = False
     xml: str = field(default="", repr=False)  # the sender's own header, stored as it came
 
+    @property
+    def is_real(self) -> bool:
+        return not (self.simulated or self.replayed)
+
 
 class Chunk(NamedTuple):
     """Samples as received: stamps on the sender's clock, and (samples, channels) values.

@@ -6,6 +6,7 @@ from typing import Any
 from affectscope.models.metrics import MEASURES
 from affectscope.models.scored import BASELINE_TITLES, PARTS
 from affectscope.stream.signals import RATINGS
+from affectscope.text import printable
 
 PART_TITLES = {"whole": "Whole recording", "stimuli": "Stimuli", "rest": "Rest"}
 MEASURE_TITLES = {"rmse": "RMSE", "mae": "MAE", "r": "r", "ccc": "CCC"}
@@ -74,7 +75,11 @@ def text_table(rows: Sequence[Mapping[str, Any]], digits: int = 3) -> str:
         values = [row.get(name) for row in rows]
         is_text = any(isinstance(value, str) for value in values)
         cells = [
-            "-" if value is None else f"{value:.{digits}f}" if isinstance(value, float) else str(value)
+            "-"
+            if value is None
+            else f"{value:.{digits}f}"
+            if isinstance(value, float)
+            else printable(str(value))
             for value in values
         ]
         above, _, below = ("", "", name) if is_text or " " not in name else name.partition(" ")

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from affectscope.text import printable
 from affectscope.ui.score_tables import text_table
 
 MOST_ROWS = 60
@@ -32,12 +33,7 @@ def summary_text(summary: Facts) -> str:
         _listed("Problems", list(summary["problems"].values())),
         _listed("Warnings", summary["warnings"]),
     ]
-    return "\n\n".join("\n".join(map(_printable, lines)) for lines in sections if lines)
-
-
-def _printable(text: str) -> str:
-    """Names and markers are someone else's text, which must not steer the terminal."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)
+    return "\n\n".join("\n".join(map(printable, lines)) for lines in sections if lines)
 
 
 def _heading(summary: Facts) -> Iterator[str]:
@@ -115,7 +111,7 @@ def _listed(title: str, lines: Sequence[str], total: int = 0) -> list[str]:
 def _table(title: str, rows: Sequence[Facts]) -> list[str]:
     shown = [
         {
-            key: _printable(value[:_LONGEST_CELL]) if isinstance(value, str) else value
+            key: printable(value[:_LONGEST_CELL]) if isinstance(value, str) else value
             for key, value in row.items()
         }
         for row in rows[:MOST_ROWS]
