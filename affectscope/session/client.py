@@ -5,6 +5,7 @@ import itertools
 import pickle
 import secrets
 import subprocess
+import sys
 import threading
 import time
 from multiprocessing import AuthenticationError
@@ -19,7 +20,7 @@ from affectscope.session.protocol import Command, ParticipantView, Quit, Reply, 
 from affectscope.session.updates import join_updates
 
 Feed = Literal["monitor", "participant"]
-START_TIMEOUT_S = 120.0
+START_TIMEOUT_S, SLOW_START_S = 600.0, 6.0
 ANSWER_TIMEOUT_S = 20.0
 MOST_WAITING_UPDATES = 12_000
 
@@ -77,7 +78,7 @@ class SessionClient:
         if self.is_connected:
             self.request(Quit(discard_spool))
         with self._changed:
-            self._changed.wait_for(lambda: not self.is_connected, START_TIMEOUT_S)
+            self._changed.wait_for(lambda: not self.is_connected, 3 * ANSWER_TIMEOUT_S)
 
     def restart(self, options: SessionOptions, discard_spool: bool = False) -> "SessionClient":
         """A new session in place of this one: for another study, since liblsl reads its peers only once."""
@@ -148,7 +149,7 @@ class StartingSession:
             pickle.dump(options, stdin)
 
     def attach(self) -> SessionClient:
-        deadline = time.monotonic() + START_TIMEOUT_S
+        deadline, slow_s = time.monotonic() + START_TIMEOUT_S, time.monotonic() + SLOW_START_S
         assert self._process.stdout
         with self._process.stdout as stdout:
             while time.monotonic() < deadline:
@@ -160,6 +161,9 @@ class StartingSession:
                     if refusal := stdout.read().decode(errors="replace").strip():
                         raise AffectscopeError(refusal)
                     break
+                if time.monotonic() > slow_s and sys.stderr:
+                    slow_s = deadline
+                    print("Starting. A computer's first run compiles the signal code.", file=sys.stderr)
                 time.sleep(0.02)
         self._process.kill()
         raise AffectscopeError(f"The session did not start. The cause is in {self._log_path}.")

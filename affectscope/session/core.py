@@ -1,6 +1,5 @@
 """A session: streams, recorder, pipelines and outlets, running in time."""
 
-import gc
 import itertools
 import math
 import sys
@@ -27,6 +26,7 @@ from affectscope.session.receiver import Receiver
 from affectscope.session.spools import spool_folder
 from affectscope.session.take import PREDICTION_STREAM_ID, Setup, Take
 from affectscope.session.takes import Takes
+from affectscope.session.warm_up import settle_memory
 from affectscope.stream.grid import FRAME_S
 from affectscope.stream.messages import (
     Assign,
@@ -81,7 +81,7 @@ class Session:
         self._predictions = replace(PREDICTIONS, simulated=options.is_demo)
         self._typed: dict[Role, StreamHeader] = {}
         self._polled_s = -math.inf
-        self._is_frozen = False
+        self._is_settled = False
         self.rating = RatingSource(study.rating_input, study.joystick, self._new_id)
         self.mapper = Mapper((*study.map_rules, *options.map_rules), self.journal)
         outlet = Outlet(self._predictions) if options.publish else None
@@ -111,10 +111,9 @@ class Session:
             self.receiver.needs_markers = self.takes.is_recording
             self.receiver.poll()
             self.takes.poll()
-            if not self._is_frozen and self.takes.setup.warmed[1].is_set():
-                # Searching all that has been loaded for garbage would hold up a frame now and then.
-                gc.freeze()
-                self._is_frozen = True
+            if not self._is_settled and self.takes.setup.warmed[1].is_set():
+                settle_memory()
+                self._is_settled = True
         return self._tell()
 
     def close(self, discard_spool: bool = False, is_patient: Callable[[], bool] | None = None) -> list[Line]:

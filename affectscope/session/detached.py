@@ -25,6 +25,9 @@ def serve(name: str, options: SessionOptions) -> None:
         runner = Runner(Session(options, is_shown=True, show=server.show), server)
         with contextlib.closing(runner), contextlib.ExitStack() as stack:
             if options.is_demo:
+                # The window opens once it can be filled, which on a computer's first run takes a while.
+                while not (runner.session.takes.setup.warmed[1].wait(0.1) or interrupts.count):
+                    pass
                 stack.enter_context(DemoParticipant(runner.session))
             server.open()
             deadline = time.monotonic() + (DEMO_FIRST_WINDOW_S if options.is_demo else UNATTENDED_S)

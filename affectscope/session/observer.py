@@ -2,6 +2,7 @@
 
 import math
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -33,6 +34,7 @@ from affectscope.stream.trials import Trial, TrialTable
 SHOWN_EVERY_S, UNSHOWN_EVERY_S = 0.07, 0.5
 LONGEST_WAIT_S = 0.7  # for a late signal, before the others' measures are shown without it
 SCORE_EVERY_S = 1.0
+DELIVERY_S = 0.005  # a prediction that has just been published has the cores to itself for this long
 MOST_TRIALS_SHOWN = 200
 MOST_WAITING_FITS = 200
 
@@ -93,7 +95,8 @@ class Observer(Worker):
         warmed.set()
 
     def _wait(self) -> list[Any]:
-        self._lull.wait(SHOWN_EVERY_S if self._show else UNSHOWN_EVERY_S)
+        if self._lull.wait(SHOWN_EVERY_S if self._show else UNSHOWN_EVERY_S):
+            time.sleep(DELIVERY_S)
         self._lull.clear()
         return []
 

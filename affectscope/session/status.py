@@ -106,7 +106,8 @@ class Overview:
             leftovers=self._leftovers,
             remote_port=port,
         )
-        return replace(status, not_ready=not_ready(status))
+        preparing = ("Signals appear once their code is compiled, which is done only once.",)
+        return replace(status, not_ready=preparing * is_compiling.is_set() + not_ready(status))
 
     def _streams(self) -> list[StreamStatus]:
         session = self._session

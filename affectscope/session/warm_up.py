@@ -5,6 +5,9 @@ the streams for the interpreter, and its memory would never be given back.
 """
 
 import atexit
+import contextlib
+import ctypes
+import gc
 import pickle
 import subprocess
 import sys
@@ -21,8 +24,8 @@ from affectscope.session.processes import start_detached
 from affectscope.stream.messages import Assign
 
 Part = Literal["predictions", "measures"]
-# Long enough for every stage to have reached the kernels that it calls late.
-STEPS_S = (0.05, 0.05, 20.0, 50.0, 0.05)
+# Long enough for every stage to reach the kernels that it calls late, in steps that take little memory.
+STEPS_S = (0.05, *[3.0] * 24)
 RATE_HZ = 250.0
 
 is_compiling = threading.Event()
@@ -57,6 +60,16 @@ def warm_up(analysis: Analysis, part: Part) -> None:
             _exercise(analysis, part)  # which compiles whatever the other could not leave on the disk
         finally:
             is_compiling.clear()
+
+
+def settle_memory() -> None:
+    """Once everything is loaded."""
+    # Searching all of it for garbage would hold up a frame now and then.
+    gc.freeze()
+    if sys.platform == "linux":
+        # glibc keeps what loading needed, about 8 MB, unless asked for it.
+        with contextlib.suppress(AttributeError):
+            ctypes.CDLL(None).malloc_trim(0)
 
 
 def _exercise(analysis: Analysis, part: Part) -> None:
