@@ -72,7 +72,7 @@ def _scored(
 ) -> ScoredRecording:
     """Each frame's baselines come from the fold that tested it."""
     recording = example.recording
-    means, courses = (np.full_like(recording.rated, np.nan) for _ in range(2))
+    means, courses = (np.full(recording.rated.shape, np.nan) for _ in range(2))
     for model, test in zip(models, tests, strict=True):
         means[test] = model.training_mean
         if (course := model.stimulus_means(recording.trials, recording.times_s[test])) is not None:

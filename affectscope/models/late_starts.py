@@ -31,7 +31,7 @@ def rows_with_late_starts(frames: Frames, signals: Sequence[str], stride: int) -
         inputs = np.column_stack([frames.column(name) for name in stage.inputs]).astype(np.float64)
         inputs[:, stage.inputs.index(f"{signal}_sensor")] += restarts
         late = stage().process(times_s, inputs)[::stride]
-        is_used = is_chosen & np.isfinite(late).all(axis=1)
+        used = np.flatnonzero(is_chosen & np.isfinite(late).all(axis=1))
         columns = [frames.positions[column.name] for column in stage.columns]
-        rows[np.ix_(is_used, columns)] = late[is_used]
+        rows[used[:, None], columns] = late[used]
     return Frames(times_s[::stride], rows, frames.positions)

@@ -125,7 +125,7 @@ class Trees(Term):
         require_array(self.borders, (nodes,))
         require_array(self.rights, (nodes,), np.int32)
         require_array(self.weights, (len(self.weights), 2))
-        sizes = np.diff(self.starts.astype(np.int64))
+        sizes: np.ndarray = np.diff(self.starts.astype(np.int64))
         require(self.starts[0] == 0 and self.starts[-1] == nodes and np.all(sizes > 0), "the trees overlap")
         require(np.all((self.splits >= -1) & (self.splits < width)), "a tree looks at no such input")
         # Every step leads onward within its own tree, so a walk ends, and sees no node twice.

@@ -7,9 +7,9 @@ import tempfile
 import uuid
 import zipfile
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -74,7 +74,7 @@ class FeatureCache:
 def _code_digest() -> str:
     package = Path(affectscope.__file__).parent
     files = {path for folder in _CODE_FOLDERS for path in (package / folder).rglob("*.py")}
-    stages = [*FRAME_STAGES, *(stage for each in STAGES.values() for stage in each)]
+    stages: list[Any] = [*FRAME_STAGES, *(stage for each in STAGES.values() for stage in each)]
     files.update(Path(stage.process.__code__.co_filename) for stage in stages)
     digest = hashlib.sha256()
     for path in sorted(files):
@@ -91,7 +91,7 @@ def _run_pipeline(job: Job, signals: Sequence[str], columns: Sequence[str]) -> M
         times_s - origin_s,
         collected.frames.values.astype(np.float32),
         ratings_to_score(job, collected, times_s) if has_ratings else np.full((len(times_s), 2), np.nan),
-        [Trial(**asdict(trial) | {"onset_s": trial.onset_s - origin_s}) for trial in job.trials],
+        [replace(trial, onset_s=trial.onset_s - origin_s) for trial in job.trials],
         job.quality_remarks(),
     )
 

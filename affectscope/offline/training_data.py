@@ -32,7 +32,8 @@ from affectscope.stream.trials import TrialRules
 MOST_WORKERS = 2  # each holds a recording's features, and the whole must stay under 1 GB
 _SHORTEST_TELLING_FINGERPRINT_BYTES = 6
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 # Called with what is being done, how many of its steps are finished, and how many there are.
 StepProgress = Callable[[str, int, int], None]
 

@@ -141,12 +141,13 @@ def _signal_columns(path: Path, columns: dict[str, list[str]]) -> dict[str, Floa
 
 
 def _numbers(path: Path, title: str, texts: Sequence[str]) -> Floats:
-    try:
-        numbers = np.array(
-            [np.nan if cells.is_missing(text) else float(text.replace("−", "-")) for text in texts]
-        )
-    except ValueError as error:
-        raise AffectscopeError(
-            f"{path}: the column {title!r} must hold numbers, and Python {error}."
-        ) from error
+    numbers = np.full(len(texts), np.nan)
+    for row, text in enumerate(texts):
+        try:
+            numbers[row] = np.nan if cells.is_missing(text) else float(text.replace("−", "-"))
+        except ValueError as error:
+            raise AffectscopeError(
+                f"{path}: {text[:40]!r} in row {row + 1} of the column {title!r} is no plain number. "
+                "Correct it, without thousands separators, or leave the cell empty."
+            ) from error
     return np.where(np.isfinite(numbers), numbers, np.nan)
