@@ -361,7 +361,7 @@ def _judge(state: State, history: Floats) -> int:
         return LEAD_OFF if is_loose else OUT_OF_RANGE
     if has_mains and is_only_mains and between < 0.001 * mains:
         return MAINS
-    if s.is_pulsatile and mains < 0.8 * variance and s.rate_hz > 20:
+    if s.rate_hz >= s.smooth_from_hz and mains < 0.8 * variance:
         chance = min(0.3, 0.01 + 2 / math.sqrt(SPAN * s.window_s * s.rate_hz))
         if abs(likeness) < chance * (2 if s.verdict == LEAD_OFF else 1):
             return LEAD_OFF

@@ -1,7 +1,7 @@
 """What the quality gate takes each signal to be able to do."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 # Beyond any unit in use, 32-bit counts included.
 LARGEST_VALUE = 1e10
@@ -31,7 +31,8 @@ class Limits:
     most_clipped: float = 0.6  # the share of samples on the rails that is still usable
     rests_near_centre: bool = True  # so a quiet signal far from it means that the sensor is off
     kept_swing: float = 0.0  # the least share of the usual swing that is kept from one span to the next
-    is_pulsatile: bool = False  # it never rests, so a collapse or mere noise means that the sensor is off
+    is_pulsatile: bool = False  # it never rests, so an even change of swing is a new gain
+    smooth_from_hz: float = math.inf  # the rate from which it cannot be taken for white noise
 
 
 _PULSE = Limits(1.5, 3.0, 0.5, 0.01, 3.5, doubtful_swings=3.0, bad_swings=10.0, is_pulsatile=True)
@@ -48,8 +49,8 @@ _EMG = Limits(
     kept_swing=0.8,
 )
 LIMITS = {
-    "ecg": _PULSE,
-    "ppg": _PULSE,
+    "ecg": replace(_PULSE, smooth_from_hz=99.0),
+    "ppg": replace(_PULSE, smooth_from_hz=24.0),
     # A held breath must not become the usual swing, a sigh is no artefact, and clipped breaths still show.
     "rsp": Limits(
         5.0, 30.0, 2.0, 3e-4, 3.5, doubtful_swings=5.0, bad_swings=50.0, most_clipped=1.0, kept_swing=0.985

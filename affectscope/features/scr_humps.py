@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from affectscope.stream.arrays import Floats, State, kernel
 
 TICK_RATE_HZ = 20.0  # faster signals are averaged down to about this
@@ -17,7 +15,7 @@ NOISE_MEMORY_S = 25.0
 # It is heard on its way there, as ripple, and remembered for long.
 RIPPLE_MEMORY_S, RIPPLE_HELD_S, LEAST_RIPPLES = 3.0, 330.0, 3.1
 
-# In the driver's noise: the rise that starts a hump, the turn between two, and the fall of a response's slope.
+# In the driver's noise: the rise that starts a hump, the turn between two, and the fall that ends one.
 START, TURN, FALL = 3.7, 2.4, 3.0
 SMALLEST_TURN = 0.03  # of the hump's height
 END = 0.22  # the share of its steepest rise at which a response is as good as at its peak

@@ -97,6 +97,11 @@ def test_smooth_signals_without_noise_are_good(signal, level, swing, period_s):
     assert not judge(signal, level + swing * np.sin(2 * np.pi * TIMES_S / period_s)).any()
 
 
+@pytest.mark.parametrize("rate_hz", [60, 100, 130])
+def test_a_slowly_sampled_ecg_is_not_taken_for_noise(rate_hz):
+    assert (judge("ecg", simulated_signals(40, 0, rate_hz)[1]["ecg"], rate_hz) < BAD).all()
+
+
 def test_a_held_breath_and_the_breaths_after_it_are_good():
     breathing = np.sin(2 * np.pi * TIMES_S / 4) * ~between(24, 68)
     assert not judge("rsp", breathing + np.random.default_rng(0).normal(0, 0.003, len(TIMES_S))).any()
