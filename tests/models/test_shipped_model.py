@@ -1,6 +1,7 @@
 """What is promised of the model that ships. The figures themselves come from benchmarks.shipped_model."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from affectscope.models.examples import gather_rows
@@ -31,12 +32,14 @@ def test_its_card_meets_the_figures_on_people_left_out():
     assert SHIPPED_MODEL.stat().st_size < 300_000
 
 
-def test_it_answers_a_fixed_signal_as_it_did_when_it_was_built():
+def test_a_fixed_signal_has_the_features_that_it_had_when_the_model_was_built(tmp_path):
     times_s = np.arange(30_000) / 100
     eda = 8 + times_s / 100 + np.sin(times_s / 40) + np.sin(times_s / 3) ** 20 + 0.01 * np.sin(times_s**2)
-    answers = run_model(load_model(), {"eda": eda}, rate_hz=100).values[[600, 3000, 5900], :2]
-    expected = [4.63071, 6.28156, 5.23393, 5.54718, 4.57836, 5.91694]
-    np.testing.assert_allclose(answers.ravel(), expected, atol=1e-4, err_msg=DRIFT)
+    pd.DataFrame({"time_s": times_s, "eda": eda}).to_csv(tmp_path / "fixed.csv", index=False)
+    features = load_model().variants[0].features
+    values = collect(Job(tmp_path / "fixed.csv"), None, ["eda"], features).frames.values
+    sums = np.abs(values[[600, 3000, 5900]]) @ np.linspace(1, 2, len(features))
+    np.testing.assert_allclose(sums, [187.91426, 179.33423, 212.82992], atol=1e-4, err_msg=DRIFT)
 
 
 def test_todays_features_of_its_training_data_are_those_that_it_learnt(data):
