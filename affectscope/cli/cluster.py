@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from affectscope.cli import options as shared
-from affectscope.cli.cluster_options import row_analysis
+from affectscope.cli.analysis_options import row_analysis
 
 
 @click.command()

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from affectscope.cli import options as shared
-from affectscope.cli.cluster_options import Outputs, output_options, seed_option
+from affectscope.cli.analysis_options import Outputs, output_options, seed_option
 from affectscope.cli.file_options import file_options
 
 if TYPE_CHECKING:
