@@ -113,7 +113,8 @@ class Stream:
         start_s = _finite(start_s, self.connected_s)
         # A fast sender's stamps are ahead of the clock.
         end_s = now_s if start_s <= now_s else start_s + now_s - self.heard_s
-        return gap_entry(now_s, self.header, start_s, end_s, cause)
+        entry = gap_entry(now_s, self.header, start_s, end_s, cause)
+        return entry._replace(details={**entry.details, "silent_s": now_s - self.heard_s})
 
     def reconnected(self, now_s: float) -> None:
         if not self.is_due:
@@ -141,6 +142,7 @@ class Link(threading.Thread):
         self.stream: Stream | None = None
         self.refusal = self.failure = ""
         self.is_reported = False
+        self.unlisted_s = math.inf  # since when discovery has not listed it
         self.ended_s: float | None = None  # when the sender went, or the connection failed
         self._sink, self._pull_s = sink, pull_s
         self._stop_by_s = math.inf

@@ -1,6 +1,7 @@
 """Keeps a session connected to every stream that it wants, as senders come, stall, go and return."""
 
 import itertools
+import math
 import re
 import time
 from collections.abc import Callable
@@ -94,7 +95,7 @@ class Receiver:
             link.stop()
         deadline = time.monotonic() + LONGEST_DRAIN_S + 0.5
         while time.monotonic() < deadline and any(link.is_alive() for link in self._links.values()):
-            self._release(float("inf"))
+            self._release(math.inf)
             time.sleep(0.01)
 
     def statuses(self) -> list[StreamStatus]:
@@ -202,9 +203,10 @@ class Receiver:
         for uid, link in self._links.items():
             # A computer that is unplugged or frozen closes no connection, but stops answering.
             if link.stream and link.ended_s is None:
-                is_away = uid not in self._found and now_s - link.stream.heard_s > FORGOTTEN_AFTER_S
+                link.unlisted_s = math.inf if uid in self._found else min(link.unlisted_s, now_s)
+                is_away = now_s - max(link.unlisted_s, link.stream.heard_s) > FORGOTTEN_AFTER_S
                 if is_away and link.stream.lost_s is None:
-                    link.stream.lost_s = now_s - FORGOTTEN_AFTER_S
+                    link.stream.lost_s = link.unlisted_s - FORGOTTEN_AFTER_S
                 elif not is_away and link.stream.lost_s is not None:
                     link.stream.reconnected(now_s)
         has_changed = False

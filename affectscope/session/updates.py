@@ -18,8 +18,8 @@ MOST_HISTORY_BYTES = 96 * 2**20
 
 def join_series(parts: Iterable[tuple[Key, tuple[Floats, Floats]]]) -> dict[Key, tuple[Floats, Floats]]:
     grouped = defaultdict(list)
-    for key, series in parts:
-        grouped[key].append(series)
+    for key, part in parts:
+        grouped[key].append(part)
     joined = {}
     shared: dict[tuple[int, ...], Floats] = {}  # the channels of a stream keep one array of times
     for key, series in grouped.items():
@@ -33,8 +33,8 @@ def join_series(parts: Iterable[tuple[Key, tuple[Floats, Floats]]]) -> dict[Key,
 def join_frames(parts: Sequence[Frames]) -> Frames | None:
     if len(parts) < 2:
         return parts[0] if parts else None
-    times_s, values = (np.concatenate([part[field] for part in parts]) for field in (0, 1))  # type: ignore[misc]
-    return Frames(times_s, values, parts[-1].positions)
+    times_s, values, positions = zip(*parts, strict=True)
+    return Frames(np.concatenate(times_s), np.concatenate(values), positions[-1])
 
 
 def join_updates(updates: Sequence[Update]) -> Update:
@@ -58,8 +58,9 @@ def join_updates(updates: Sequence[Update]) -> Update:
 
 
 def _size_bytes(update: Update) -> int:
-    series = [*update.samples.values(), *update.channels.values(), *filter(None, [update.frames])]
-    return sum({id(array): array.nbytes for part in series for array in part[:2]}.values())
+    series = [*update.samples.values(), *update.channels.values()]
+    series += [(update.frames.times_s, update.frames.values)] if update.frames else []
+    return sum({id(array): array.nbytes for part in series for array in part}.values())
 
 
 class History:

@@ -75,9 +75,10 @@ def settle_memory() -> None:
 def _exercise(analysis: Analysis, part: Part) -> None:
     pipeline = analysis.predicting_pipeline() if part == "predictions" else analysis.measuring_pipeline()
     simulator = Simulator(rate_hz=RATE_HZ)
-    sources = choose_sources(simulator.headers).sources
-    for message in (*simulator.headers, *(Assign(signal, source) for signal, source in sources.items())):
-        pipeline.process(message)
+    for header in simulator.headers:
+        pipeline.process(header)
+    for signal, source in choose_sources(simulator.headers).sources.items():
+        pipeline.process(Assign(signal, source))
     for step_s in STEPS_S:
         for chunk in simulator.advance(step_s):
             pipeline.process(chunk)

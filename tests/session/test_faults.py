@@ -140,3 +140,14 @@ def test_a_killed_recorder_leaves_a_file_that_pyxdf_opens_with_all_but_the_last_
         recorder.kill()
     account = audit(lab, path, until_s=saved_by_s)["Amp", ""]
     assert account.stored == account.sent > 0
+
+
+def test_two_participants_are_both_recorded_under_the_participants_name_and_neither_is_picked(tmp_path):
+    with Lab(tmp_path) as lab:
+        lab.sender(SKIN, SKIN | {"name": "Other booth", "source_id": "other"}, wait=False).expect("sending")
+        recorder = lab.command("record", "--participant", "../P1", cwd=tmp_path)
+        recorder.expect("ALARM EDA could be any of 2 channels")
+        assert recorder.interrupt() == 0
+    (path,) = tmp_path.glob("*P1*.xdf")
+    assert not Job(path).recording.assignments
+    assert all(account.stored for account in audit(lab, path).values())
