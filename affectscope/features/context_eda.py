@@ -56,7 +56,7 @@ class EdaContext:
     signals: ClassVar[tuple[str, ...]] = ("eda",)
     inputs: ClassVar[tuple[str, ...]] = ("eda_us", "eda_sensor")
     columns: ClassVar[tuple[Column, ...]] = (
-        Column("eda_recent_us", "geometric mean of the conductance over about 10 s", is_internal=True),
+        Column("eda_recent_us", "geometric mean of the conductance over about two minutes", is_internal=True),
         *(
             Column(f"eda_{name}", meaning, "up to 1.3 s", is_internal=True)
             for meaning, names in _FEATURES.items()
@@ -177,7 +177,7 @@ def _context(
             now.held += min(max(value - now.held, -_STEEPEST_STEP), _STEEPEST_STEP)
             level = filter_sample(level_filter, now.held)
             smooth = filter_sample(slope_filter, level)
-            _put(now, row, math.exp(_mean(now, memory, level, 10.0)))
+            _put(now, row, math.exp(_mean(now, memory, level, 120.0)))
             _level_features(now, memory, row, level)
             _slope_features(now, memory, row, (smooth - now.smooth) * FRAME_RATE_HZ)
             now.smooth = smooth
