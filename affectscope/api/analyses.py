@@ -1,6 +1,7 @@
 """Event-related SCRs, clustering and classification."""
 
 import warnings
+from dataclasses import fields
 from typing import Any
 
 import pandas as pd
@@ -8,7 +9,7 @@ import pandas as pd
 from affectscope.api.arguments import PathLike, Paths, Reading, as_path, as_paths, reading_options
 from affectscope.models.clustering.classify import Classification, classify_rows
 from affectscope.models.clustering.cluster import Clustering, cluster_rows
-from affectscope.offline.cluster_input import load_rows
+from affectscope.offline.cluster_input import RowOptions, load_rows
 from affectscope.offline.options import Options
 from affectscope.offline.scr_study import ScrOptions, ScrStudy, analyse_scr
 
@@ -32,7 +33,10 @@ def _rows(
     if isinstance(data, pd.DataFrame):
         return data
     options, manifest = _take_reading(settings), as_path(settings.pop("manifest", None))
-    return load_rows(as_paths(data), label, None, options, manifest, needs_people, warnings.warn)
+    rows = RowOptions(
+        **{field.name: settings.pop(field.name) for field in fields(RowOptions) if field.name in settings}
+    )
+    return load_rows(as_paths(data), label, rows, options, manifest, needs_people, warnings.warn)
 
 
 def cluster(data: pd.DataFrame | Paths, label: str | None = None, **settings: Any) -> Clustering:

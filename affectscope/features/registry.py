@@ -6,31 +6,32 @@ from collections.abc import Collection, Sequence
 from typing import cast
 
 from affectscope.errors import AffectscopeError
+from affectscope.features.context import CONTEXT_STAGES
+from affectscope.features.context_raw import RawValueStage
+from affectscope.features.ecg import BeatDetector, BeatMeasures
+from affectscope.features.eda import EdaStage
+from affectscope.features.emg import EmgStage
+from affectscope.features.heart import HeartRate, PulseArrival
+from affectscope.features.ppg import PulseDetector, PulseMeasures
+from affectscope.features.rsp import BreathDetector, BreathMeasures
+from affectscope.features.scr_rate import ScrRateStage
+from affectscope.features.skt import SktStage
 from affectscope.features.stage import Column, FrameStage, Stage
-from affectscope.stream.signals import PHYSIOLOGY
 
-# Each signal's stages run in this order.
-STAGES: dict[str, list[type[Stage]]] = {signal: [] for signal in PHYSIOLOGY}
-FRAME_STAGES: list[type[FrameStage]] = []
+# Each signal's stages run in this order. A reviewer's edits apply to the events of the first.
+STAGES: dict[str, list[type[Stage]]] = {
+    "ecg": [BeatDetector, BeatMeasures, RawValueStage],
+    "ppg": [PulseDetector, PulseMeasures, RawValueStage],
+    "eda": [EdaStage, ScrRateStage, RawValueStage],
+    "rsp": [BreathDetector, BreathMeasures, RawValueStage],
+    "skt": [SktStage, RawValueStage],
+    "emg_zygo": [EmgStage, RawValueStage],
+    "emg_coru": [EmgStage, RawValueStage],
+    "emg_trap": [EmgStage, RawValueStage],
+}
+FRAME_STAGES: list[type[FrameStage]] = [HeartRate, PulseArrival, *CONTEXT_STAGES]
 # What a report draws under a trial.
 OVERVIEW_COLUMNS = ("eda_us", "heart_rate_bpm", "breathing_rate_per_min")
-
-
-def _built_in() -> None:
-    import importlib
-    import pkgutil
-
-    from affectscope import features
-
-    for module in pkgutil.iter_modules(features.__path__):
-        if module.name.startswith("wiring_"):
-            wiring = importlib.import_module(f"affectscope.features.{module.name}")
-            for signal, stages in getattr(wiring, "STAGES", {}).items():
-                STAGES[signal] += stages
-            FRAME_STAGES.extend(getattr(wiring, "FRAME_STAGES", []))
-
-
-_built_in()
 
 
 def signal_columns(signal: str, stages: Sequence[type[Stage]] | None = None) -> tuple[Column, ...]:

@@ -7,6 +7,7 @@ from typing import Any
 from affectscope.models.container import require
 from affectscope.models.scored import BASELINE_TITLES
 from affectscope.stream.signals import RATINGS
+from affectscope.text import printable
 
 _WIDTH = 110
 
@@ -31,9 +32,7 @@ def check_card(card: Mapping[str, Any]) -> None:
 
 def card_text(card: Mapping[str, Any], is_continuous: bool) -> str:
     lines = _continuous_lines(card) if is_continuous else _nested_lines(card)
-    # The card is someone else's text, which must not steer the terminal.
-    printable = ("".join(letter if letter.isprintable() else " " for letter in line) for line in lines)
-    return "\n".join(textwrap.fill(line, _WIDTH, subsequent_indent="      ") for line in printable)
+    return "\n".join(textwrap.fill(printable(line), _WIDTH, subsequent_indent="      ") for line in lines)
 
 
 def _nested_lines(value: Mapping[str, Any], indent: str = "") -> Iterator[str]:
