@@ -8,7 +8,7 @@ import numpy as np
 
 from affectscope.features.quality import Quality
 from affectscope.features.registry import public_columns
-from affectscope.features.stage import Column, Event, Frames
+from affectscope.features.stage import SENSOR_STEP, Column, Event, Frames
 from affectscope.models.predictor import PREDICTION_COLUMNS, Predictions
 from affectscope.offline.collect import merge_events, select_columns
 from affectscope.offline.edits_file import shift_event
@@ -17,6 +17,8 @@ from affectscope.stream.arrays import Floats
 from affectscope.stream.signals import PHYSIOLOGY
 
 ROWS_AT_ONCE = 10_000
+# Named apart in the `signal` column, so that its `rsp` rows are all breaths and its `eda` rows all SCRs.
+_SIDE_KINDS = ("hold", SENSOR_STEP)
 
 _QUALITIES = [Quality(code) if code in set(Quality) else Quality.NO_DATA for code in range(max(Quality) + 1)]
 _LEVELS = np.array([quality.level for quality in _QUALITIES], object)
@@ -64,7 +66,7 @@ def event_table(job: Job, events: Sequence[Event]) -> dict[str, Any]:
     usual = ("onset_s", "amplitude_us", "rise_time_s", "half_recovery_s") if "eda" in job.signals else ()
     names = dict.fromkeys([*usual, *(name for event in shifted for name in event.details)])
     return {
-        "signal": [event.signal for event in shifted],
+        "signal": [each.signal + f"_{each.kind}" * (each.kind in _SIDE_KINDS) for each in shifted],
         "time_s": np.round([event.time_s for event in shifted], 6),
         "detected_s": np.round([event.detected_s for event in shifted], 6),
         "kind": [event.kind for event in shifted],
