@@ -11,8 +11,7 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import curve_fit
 
-from affectscope.features.lim import fit_scr
-from affectscope.features.lim_curve import (
+from affectscope.features.lim.curve import (
     DECAY_LIMITS_S,
     EARLIEST_ONSET_S,
     RISE_LIMITS_S,
@@ -20,8 +19,9 @@ from affectscope.features.lim_curve import (
     refine_curve,
     starting_curve,
 )
+from affectscope.features.lim.fit import fit_scr
 from affectscope.offline.options import Options
-from affectscope.offline.scr_study import analyse_scr
+from affectscope.offline.scr.study import analyse_scr
 from affectscope.pipeline.epochs import warm_up
 from benchmarks.markdown import print_table
 from tests.analyses.responses import TIMES_S, printed_curve, random_curve

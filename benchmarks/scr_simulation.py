@@ -9,7 +9,7 @@ from scipy.signal import find_peaks
 from scipy.stats import exponnorm
 
 from affectscope.acquisition.simulator import Simulator
-from affectscope.features.lim_curve import LimCurve, Response
+from affectscope.features.lim.curve import LimCurve, Response
 from affectscope.stream.arrays import Floats
 from affectscope.stream.signals import PHYSIOLOGY
 

@@ -12,16 +12,16 @@ import numpy as np
 
 from affectscope.features.context_eda import EdaContext
 from affectscope.features.stage import Frames
-from affectscope.models.cross_validation import cross_validate
-from affectscope.models.examples import Example
-from affectscope.models.folds import make_folds
 from affectscope.models.model import Model
 from affectscope.models.model_file import load_model
-from affectscope.models.recipe import Recipe
 from affectscope.models.scored import ScoredRecording, summarise_part
+from affectscope.models.training.cross_validation import cross_validate
+from affectscope.models.training.examples import Example
+from affectscope.models.training.folds import make_folds
+from affectscope.models.training.recipe import Recipe
 from affectscope.offline.collect import collect
 from affectscope.offline.job import Job
-from affectscope.offline.training_data import TrainingData
+from affectscope.offline.training.data import TrainingData
 from affectscope.stream.signals import RATINGS
 from tests.rated_study import RATE_HZ, run_model
 

@@ -11,7 +11,7 @@ from affectscope.models.clustering.classify import Classification, classify_rows
 from affectscope.models.clustering.cluster import Clustering, cluster_rows
 from affectscope.offline.cluster_input import RowOptions, load_rows
 from affectscope.offline.options import Options
-from affectscope.offline.scr_study import ScrOptions, ScrStudy, analyse_scr
+from affectscope.offline.scr.study import ScrOptions, ScrStudy, analyse_scr
 
 
 def _take_reading(settings: dict[str, Any]) -> Options:

@@ -14,16 +14,16 @@ from affectscope.api.arguments import (
     reading_options,
     warn,
 )
-from affectscope.models.folds import check_scenario
 from affectscope.models.model import Model
 from affectscope.models.model_file import load_model, save_model
-from affectscope.models.recipe import Recipe
-from affectscope.offline.evaluation import evaluate_recipes
+from affectscope.models.training.folds import check_scenario
+from affectscope.models.training.recipe import Recipe
 from affectscope.offline.job import Job
 from affectscope.offline.manifest import find_entries
 from affectscope.offline.scoring import notices, score_job, summarise_scorings
-from affectscope.offline.training import train_model
-from affectscope.offline.training_data import TrainingData
+from affectscope.offline.training.data import TrainingData
+from affectscope.offline.training.evaluate import evaluate_recipes
+from affectscope.offline.training.train import train_model
 from affectscope.output_files import check_output
 
 

@@ -38,7 +38,7 @@ def convert(
     OUT's name chooses the format: F.xdf, F.xdf.gz, F.csv, F.tsv, F.arff, F_physio.tsv.gz for BIDS
     files, or a folder for a BIDS data set.
     """
-    from affectscope.offline.convert import Conversion
+    from affectscope.offline.convert.conversion import Conversion
 
     conversion = Conversion(file, out, overwrite, anonymise, participant, task, by)
     for path in conversion.write(open_job(file, options)):

@@ -10,7 +10,7 @@ from affectscope.cli.file_options import file_options
 from affectscope.cli.recipe_options import REGRESSOR_HELP, listed, recipe_options, show_progress
 
 if TYPE_CHECKING:
-    from affectscope.models.recipe import Recipe
+    from affectscope.models.training.recipe import Recipe
     from affectscope.offline.options import Options
 
 
@@ -59,10 +59,10 @@ def evaluate(
 
     DATA are recordings, folders of them (CASE's and EPiC's too), or row tables.
     """
-    from affectscope.models.folds import SCENARIOS, check_scenario
-    from affectscope.models.recipe import REGRESSOR_NAMES
-    from affectscope.offline.evaluation import evaluate_recipes
-    from affectscope.offline.training_data import TrainingData
+    from affectscope.models.training.folds import SCENARIOS, check_scenario
+    from affectscope.models.training.recipe import REGRESSOR_NAMES
+    from affectscope.offline.training.data import TrainingData
+    from affectscope.offline.training.evaluate import evaluate_recipes
     from affectscope.output_files import check_output
     from affectscope.ui.evaluation_tables import evaluation_tables, evaluation_text
 

@@ -42,7 +42,7 @@ def recipe_options(command: Callable[..., None]) -> Callable[..., None]:
         known_stimulus: bool,
         **others: Any,
     ) -> None:
-        from affectscope.models.recipe import Recipe, parse_signals
+        from affectscope.models.training.recipe import Recipe, parse_signals
 
         recipe = Recipe(
             signals=parse_signals(signals),

@@ -61,7 +61,7 @@ def scr(
 
     Takes recordings, or a table of fits that it wrote before.
     """
-    from affectscope.offline.scr_study import ScrOptions, analyse_scr
+    from affectscope.offline.scr.study import ScrOptions, analyse_scr
     from affectscope.ui.report.scr_words import scr_text
 
     chosen = ScrOptions(**settings)

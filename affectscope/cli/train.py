@@ -10,7 +10,7 @@ from affectscope.cli.file_options import file_options
 from affectscope.cli.recipe_options import REGRESSOR_HELP, recipe_options, show_progress
 
 if TYPE_CHECKING:
-    from affectscope.models.recipe import Recipe
+    from affectscope.models.training.recipe import Recipe
     from affectscope.offline.options import Options
 
 
@@ -46,9 +46,9 @@ def train(
     DATA are recordings, folders of them (CASE's and EPiC's too), or row tables.
     """
     from affectscope.models import model_file
-    from affectscope.models.recipe import Recipe
-    from affectscope.offline.training import calibrate_model, train_model
-    from affectscope.offline.training_data import TrainingData
+    from affectscope.models.training.recipe import Recipe
+    from affectscope.offline.training.data import TrainingData
+    from affectscope.offline.training.train import calibrate_model, train_model
     from affectscope.output_files import check_output
 
     recipe = replace(recipe, regressor=regressor)

@@ -16,7 +16,7 @@ from affectscope.offline.job import Job
 from affectscope.offline.manifest import Entry, find_entries
 from affectscope.offline.options import Options
 from affectscope.offline.result_tables import with_origin
-from affectscope.offline.scr_ratings import joystick_means
+from affectscope.offline.scr.ratings import joystick_means
 from affectscope.offline.trial_table import trial_features
 from affectscope.stream.signals import PHYSIOLOGY, RATINGS
 

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from affectscope.features.lim import Outcome, ScrFit, ScrSettings, curve_of_row, fit_scr
-from affectscope.features.lim_curve import LimCurve, Response
+from affectscope.features.lim.curve import LimCurve, Response
+from affectscope.features.lim.fit import Outcome, ScrFit, ScrSettings, curve_of_row, fit_scr
 from affectscope.features.quality import BAD, Quality
 from affectscope.models.wei.trial_model import TrialModel
 from affectscope.pipeline.core import Output

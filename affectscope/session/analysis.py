@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from affectscope.features.lim import ScrSettings
+from affectscope.features.lim.fit import ScrSettings
 from affectscope.features.stage import FeatureSettings
 from affectscope.models.model import Model
 from affectscope.models.model_file import load_model

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from affectscope.features.lim_curve import LimCurve, Response
+from affectscope.features.lim.curve import LimCurve, Response
 
 TIMES_S = np.arange(200) / 20
 

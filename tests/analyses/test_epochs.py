@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from affectscope.features.lim import ScrSettings
+from affectscope.features.lim.fit import ScrSettings
 from affectscope.pipeline.core import Pipeline
 from affectscope.pipeline.epochs import EpochCutter, fit_entry, fitted_curve
 from affectscope.stream.messages import Assign, Channel, Chunk, Source, StreamHeader

@@ -3,8 +3,8 @@ import pytest
 from scipy.optimize import curve_fit
 
 from affectscope.errors import AffectscopeError
-from affectscope.features.lim import Outcome, ScrSettings, curve_of_row, fit_scr
-from affectscope.features.lim_curve import LimCurve, Response, refine_curve, starting_curve
+from affectscope.features.lim.curve import LimCurve, Response, refine_curve, starting_curve
+from affectscope.features.lim.fit import Outcome, ScrSettings, curve_of_row, fit_scr
 from tests.analyses.responses import TIMES_S, printed_curve, random_curve
 
 CURVE = LimCurve(5.0, 0.0, 1.0, 3.0, (Response(2.0, 1.0),))

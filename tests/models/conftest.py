@@ -1,8 +1,8 @@
 import pytest
 
-from affectscope.models.recipe import Recipe
-from affectscope.offline.training import train_model
-from affectscope.offline.training_data import TrainingData
+from affectscope.models.training.recipe import Recipe
+from affectscope.offline.training.data import TrainingData
+from affectscope.offline.training.train import train_model
 from tests.rated_study import write_study
 
 

@@ -5,16 +5,16 @@ import numpy as np
 import pytest
 
 from affectscope.features.stage import Frames
-from affectscope.models.calibration import calibration_gain
-from affectscope.models.chance import chance_level
-from affectscope.models.course_fit import others_courses
-from affectscope.models.cross_validation import cross_validate
-from affectscope.models.epic_score import use_epic_rmse
-from affectscope.models.examples import Example, gather_rows
 from affectscope.models.fingerprint import fingerprint, match_strengths
-from affectscope.models.folds import SCENARIOS, Fold, epic_window, make_folds
-from affectscope.models.recipe import Recipe
 from affectscope.models.scored import ScoredRecording, summarise, summarise_part
+from affectscope.models.training.calibration import calibration_gain
+from affectscope.models.training.chance import chance_level
+from affectscope.models.training.course_fit import others_courses
+from affectscope.models.training.cross_validation import cross_validate
+from affectscope.models.training.epic_score import use_epic_rmse
+from affectscope.models.training.examples import Example, gather_rows
+from affectscope.models.training.folds import SCENARIOS, Fold, epic_window, make_folds
+from affectscope.models.training.recipe import Recipe
 from affectscope.stream.trials import Trial
 from tests.rated_study import responsive_eda
 

@@ -3,8 +3,8 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from affectscope.models.container import read_container, save_container
-from affectscope.models.regressors import REGRESSORS
 from affectscope.models.terms import Regression, Trees
+from affectscope.models.training.regressors import REGRESSORS
 
 
 def standardised_problem(rows=300, width=6):

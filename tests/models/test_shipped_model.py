@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from affectscope.models.examples import gather_rows
-from affectscope.models.fitting import training_design
 from affectscope.models.model_file import SHIPPED_MODEL, load_model
-from affectscope.models.recipe import Recipe
+from affectscope.models.training.examples import gather_rows
+from affectscope.models.training.fitting import training_design
+from affectscope.models.training.recipe import Recipe
 from affectscope.offline.collect import collect
 from affectscope.offline.job import Job
-from affectscope.offline.training_data import TrainingData
+from affectscope.offline.training.data import TrainingData
 from affectscope.stream.trials import Trial
 from tests.rated_study import RATE_HZ, run_model
 

@@ -6,13 +6,13 @@ import pandas as pd
 import pytest
 
 from affectscope.features.context_raw import raw_column
-from affectscope.models.examples import gather_rows
 from affectscope.models.model_file import load_model
-from affectscope.models.recipe import Recipe
-from affectscope.offline import training_cache
+from affectscope.models.training.examples import gather_rows
+from affectscope.models.training.recipe import Recipe
 from affectscope.offline.collect import collect
 from affectscope.offline.job import Job
-from affectscope.offline.training_data import TrainingData
+from affectscope.offline.training import cache as training_cache
+from affectscope.offline.training.data import TrainingData
 from affectscope.stream.messages import LogEntry
 from affectscope.stream.signals import PHYSIOLOGY
 from tests.rated_study import person_table

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from affectscope.features.lim import PARAMETERS, Outcome, ScrSettings
+from affectscope.features.lim.fit import PARAMETERS, Outcome, ScrSettings
 from affectscope.models.container import damage_reported, read_container, require, save_container
 from affectscope.models.terms import LARGEST_NUMBER, require_array
 from affectscope.models.wei.polynomial import HIGHEST_ORDER, Polynomial, Scaling, all_powers

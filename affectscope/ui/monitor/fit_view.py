@@ -9,7 +9,7 @@ from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QHBoxLayout, QToolButton
 
-from affectscope.features.lim import Outcome
+from affectscope.features.lim.fit import Outcome
 from affectscope.pipeline.epochs import fitted_curve
 from affectscope.ui.widgets.canvas import CENTRE, LEFT, RIGHT, Canvas, stroke_pen, write
 from affectscope.ui.widgets.lane import SIGNAL, Stroke

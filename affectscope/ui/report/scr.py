@@ -3,7 +3,7 @@
 from typing import Any
 
 from affectscope.models.wei.protocols import Regression
-from affectscope.offline.scr_study import ScrStudy
+from affectscope.offline.scr.study import ScrStudy
 from affectscope.stream.signals import RATINGS
 from affectscope.ui.report import scr_figures as figures
 from affectscope.ui.report import scr_words as words

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from affectscope.features.lim import Outcome
+from affectscope.features.lim.fit import Outcome
 from affectscope.models.wei.protocols import Regression
-from affectscope.offline.scr_trials import Fitted
+from affectscope.offline.scr.trials import Fitted
 from affectscope.stream.arrays import Floats
 from affectscope.stream.signals import RATING_HIGHEST, RATING_LOWEST, RATING_NEUTRAL, RATINGS
 from affectscope.ui.report.page import COLOURS, new_figure

@@ -7,7 +7,7 @@ import struct
 import numpy as np
 
 from affectscope.errors import AffectscopeError
-from affectscope.offline.convert import Conversion
+from affectscope.offline.convert.conversion import Conversion
 from affectscope.offline.job import Job
 from affectscope.offline.summary import summarise_recording
 from affectscope.stream.messages import Assign, Chunk, ClockOffset, GiveUp, LogEntry, Realign, Source

@@ -67,11 +67,11 @@ class Conversion:
             convert_to_arff(job, self.out, self.arff_rows, self.overwrite)
             return [self.out]
         if self.format == "table":
-            from affectscope.offline.convert_table import write_tables
+            from affectscope.offline.convert.table import write_tables
 
             return write_tables(job, self.out, self.overwrite)
 
-        from affectscope.offline.convert_bids import write_data_set, write_run
+        from affectscope.offline.convert.bids import write_data_set, write_run
 
         if self.format == "bids":
             return write_run(job, self.out, self.overwrite)

@@ -15,17 +15,17 @@ from affectscope.errors import AffectscopeError
 from affectscope.features.context import MODEL_INPUTS
 from affectscope.features.registry import OVERVIEW_COLUMNS
 from affectscope.features.stage import Frames
-from affectscope.models.examples import FRAMES_A_ROW, Example
 from affectscope.models.fingerprint import fingerprint
-from affectscope.models.late_starts import rows_with_late_starts
 from affectscope.models.predictor import PREDICTION_COLUMNS
-from affectscope.models.recipe import Recipe
 from affectscope.models.scored import ScoredRecording
+from affectscope.models.training.examples import FRAMES_A_ROW, Example
+from affectscope.models.training.late_starts import rows_with_late_starts
+from affectscope.models.training.recipe import Recipe
 from affectscope.offline.job import Job
 from affectscope.offline.manifest import Entry, find_entries
 from affectscope.offline.options import Options
-from affectscope.offline.training_cache import FeatureCache
-from affectscope.offline.training_rows import RowTable, read_row_table
+from affectscope.offline.training.cache import FeatureCache
+from affectscope.offline.training.rows import RowTable, read_row_table
 from affectscope.stream.signals import PHYSIOLOGY, RATINGS
 from affectscope.stream.trials import TrialRules
 

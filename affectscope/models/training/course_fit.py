@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from affectscope.models.examples import Rows
 from affectscope.models.stimuli import COURSE_INPUTS, STEP_S, Courses
+from affectscope.models.training.examples import Rows
 from affectscope.stream.arrays import Floats, Ints
 
 # A trial that nothing ended may run for hours; its course holds its last value from here on.

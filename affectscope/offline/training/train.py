@@ -9,16 +9,21 @@ from typing import Any
 import numpy as np
 
 from affectscope.errors import AffectscopeError
-from affectscope.models.calibration import calibrated, calibration_gain, fit_calibration, stimulus_frames
-from affectscope.models.cross_validation import cross_validate, predict_example
-from affectscope.models.examples import Example, gather_rows
-from affectscope.models.explanation import Rises, explain
-from affectscope.models.fitting import TooFewRowsError, fit_model, training_range
-from affectscope.models.folds import is_case, make_folds, stretches_of_time
 from affectscope.models.model import Fingerprint, Model
-from affectscope.models.recipe import Recipe
 from affectscope.models.scored import summarise_part
-from affectscope.offline.training_data import StepProgress, TrainingData, in_parallel
+from affectscope.models.training.calibration import (
+    calibrated,
+    calibration_gain,
+    fit_calibration,
+    stimulus_frames,
+)
+from affectscope.models.training.cross_validation import cross_validate, predict_example
+from affectscope.models.training.examples import Example, gather_rows
+from affectscope.models.training.explanation import Rises, explain
+from affectscope.models.training.fitting import TooFewRowsError, fit_model, training_range
+from affectscope.models.training.folds import is_case, make_folds, stretches_of_time
+from affectscope.models.training.recipe import Recipe
+from affectscope.offline.training.data import StepProgress, TrainingData, in_parallel
 from affectscope.version import __version__
 
 CASE_CREDIT = "CASE (Sharma et al. 2019, Scientific Data 6:196): people rating eight videos with a joystick."

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from affectscope.errors import AffectscopeError
-from affectscope.features.lim import Outcome, ScrSettings
+from affectscope.features.lim.fit import Outcome, ScrSettings
 from affectscope.models.wei.protocols import TWO_INPUTS
-from affectscope.offline.scr_ratings import number_in, read_rows
-from affectscope.offline.scr_trials import REJECTED, Fitted
+from affectscope.offline.scr.ratings import number_in, read_rows
+from affectscope.offline.scr.trials import REJECTED, Fitted
 from affectscope.pipeline.epochs import Epoch, fit_epoch
 from affectscope.stream.arrays import Floats
 from affectscope.stream.signals import RATING_HIGHEST, RATING_LOWEST, RATINGS

@@ -7,13 +7,13 @@ import numpy as np
 
 from affectscope.errors import AffectscopeError
 from affectscope.features.context import allowed_range
-from affectscope.models.course_fit import fit_courses, others_courses
-from affectscope.models.examples import Rows
 from affectscope.models.model import Model
-from affectscope.models.recipe import Recipe, Signals
-from affectscope.models.regressors import REGRESSORS
 from affectscope.models.stimuli import Courses
 from affectscope.models.terms import Linear, Regression
+from affectscope.models.training.course_fit import fit_courses, others_courses
+from affectscope.models.training.examples import Rows
+from affectscope.models.training.recipe import Recipe, Signals
+from affectscope.models.training.regressors import REGRESSORS
 from affectscope.models.variant import INTERVAL_KNOTS, Limit, Variant
 from affectscope.stream.arrays import Floats
 from affectscope.stream.signals import RATING_NEUTRAL

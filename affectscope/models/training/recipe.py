@@ -7,7 +7,7 @@ from affectscope.errors import AffectscopeError
 from affectscope.features.context import MODEL_INPUTS
 from affectscope.features.context_raw import raw_column
 from affectscope.models.model_file import column_names
-from affectscope.models.regressors import REGRESSORS
+from affectscope.models.training.regressors import REGRESSORS
 from affectscope.stream.signals import PHYSIOLOGY, signal_name
 
 # Least squares from the raw values (Chiu, 2023), without and with an intercept for each stimulus.

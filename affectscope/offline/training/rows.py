@@ -16,9 +16,9 @@ from affectscope.errors import AffectscopeError
 from affectscope.features.context_raw import raw_column
 from affectscope.features.quality import Quality
 from affectscope.features.stage import Frames
-from affectscope.models.examples import Example
 from affectscope.models.predictor import PREDICTION_COLUMNS
 from affectscope.models.scored import ScoredRecording
+from affectscope.models.training.examples import Example
 from affectscope.offline.scoring import check_rating_scale
 from affectscope.stream.arrays import Floats
 from affectscope.stream.markers import Marker

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from affectscope.errors import AffectscopeError
-from affectscope.models.examples import Example
+from affectscope.models.training.examples import Example
 from affectscope.stream.grid import SAME_TIME_S
 from affectscope.stream.trials import Trial
 

@@ -10,17 +10,17 @@ import numpy as np
 
 from affectscope.acquisition.files.small_table import read_small_table
 from affectscope.errors import AffectscopeError
-from affectscope.models.calibration import calibration_gain
-from affectscope.models.chance import chance_level
-from affectscope.models.cross_validation import cross_validate
-from affectscope.models.epic_score import use_epic_rmse
-from affectscope.models.examples import Example, gather_rows
-from affectscope.models.explanation import explain
-from affectscope.models.folds import EPIC_WINDOWS_S, Fold, epic_window, is_case, make_folds
 from affectscope.models.model import KNOWN_STIMULUS
-from affectscope.models.recipe import Recipe, parse_signals
 from affectscope.models.scored import Part, ScoredRecording, summarise
-from affectscope.offline.training_data import StepProgress, TrainingData, in_parallel
+from affectscope.models.training.calibration import calibration_gain
+from affectscope.models.training.chance import chance_level
+from affectscope.models.training.cross_validation import cross_validate
+from affectscope.models.training.epic_score import use_epic_rmse
+from affectscope.models.training.examples import Example, gather_rows
+from affectscope.models.training.explanation import explain
+from affectscope.models.training.folds import EPIC_WINDOWS_S, Fold, epic_window, is_case, make_folds
+from affectscope.models.training.recipe import Recipe, parse_signals
+from affectscope.offline.training.data import StepProgress, TrainingData, in_parallel
 from affectscope.stream.signals import RATINGS
 
 LEADERBOARD_NAME = "epic-leaderboard.csv"

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from affectscope.offline.convert_sheets import Column, Sheet, make_sheets, rows_of
+from affectscope.offline.convert.sheets import Column, Sheet, make_sheets, rows_of
 from affectscope.offline.job import Job
 from affectscope.offline.result_tables import time_column, with_origin
 from affectscope.offline.tables import Table, write_table

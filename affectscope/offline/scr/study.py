@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from affectscope.errors import AffectscopeError
-from affectscope.features.lim import ScrSettings
+from affectscope.features.lim.fit import ScrSettings
 from affectscope.models.wei.protocols import SHUFFLES, THREE_INPUTS, Regression, regress_ratings
 from affectscope.models.wei.trial_model import TrialModel, load_trial_model
 from affectscope.offline.job import Job
 from affectscope.offline.manifest import Entry, find_entries
 from affectscope.offline.options import Options
-from affectscope.offline.scr_onsets import EventsTable
-from affectscope.offline.scr_ratings import RatingsTable, joystick_means, name_key
-from affectscope.offline.scr_summary import summarise_fits
-from affectscope.offline.scr_table import average_by_stimulus, is_table_of_fits, read_fits
-from affectscope.offline.scr_trials import Fitted, OnsetSource, cut_epochs, fit_with_edits
+from affectscope.offline.scr.onsets import EventsTable
+from affectscope.offline.scr.ratings import RatingsTable, joystick_means, name_key
+from affectscope.offline.scr.summary import summarise_fits
+from affectscope.offline.scr.table import average_by_stimulus, is_table_of_fits, read_fits
+from affectscope.offline.scr.trials import Fitted, OnsetSource, cut_epochs, fit_with_edits
 from affectscope.stream.signals import RATINGS
 
 if TYPE_CHECKING:

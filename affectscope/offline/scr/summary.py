@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from affectscope.features.lim import PARAMETERS, Outcome
+from affectscope.features.lim.fit import PARAMETERS, Outcome
 from affectscope.models.wei.anova import anova
 
 Row = Mapping[str, Any]

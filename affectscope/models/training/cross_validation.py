@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from affectscope.features.stage import Frames
-from affectscope.models.examples import Example, gather_rows
-from affectscope.models.explanation import Rises, scrambling_rises
-from affectscope.models.fitting import fit_model
-from affectscope.models.folds import Fold
 from affectscope.models.model import Model
 from affectscope.models.predictor import PREDICTION_COLUMNS
-from affectscope.models.recipe import Recipe
 from affectscope.models.scored import ScoredRecording
+from affectscope.models.training.examples import Example, gather_rows
+from affectscope.models.training.explanation import Rises, scrambling_rises
+from affectscope.models.training.fitting import fit_model
+from affectscope.models.training.folds import Fold
+from affectscope.models.training.recipe import Recipe
 from affectscope.stream.arrays import Floats
 
 _FRAMES_AT_ONCE = 4000

@@ -15,7 +15,7 @@ from affectscope.acquisition.files.bids import SIMULATED_KEY
 from affectscope.acquisition.files.search import bids_run
 from affectscope.acquisition.limits import LONGEST_DAYS, LONGEST_RECORDING_S, LOWEST_RATE_HZ
 from affectscope.errors import AffectscopeError
-from affectscope.offline.convert_sheets import Sheet, make_sheets, rows_of
+from affectscope.offline.convert.sheets import Sheet, make_sheets, rows_of
 from affectscope.offline.job import Job
 from affectscope.offline.result_tables import time_column
 from affectscope.offline.tables import write_table

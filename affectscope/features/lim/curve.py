@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from affectscope.features.lim_solver import LOG_DECAY, LOG_RISE, SHARED, linearise, minimise, search
+from affectscope.features.lim.solver import LOG_DECAY, LOG_RISE, SHARED, linearise, minimise, search
 from affectscope.stream.arrays import Floats
 
 RISE_LIMITS_S = (0.1, 20.0)

@@ -5,13 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from affectscope.models.course_fit import fit_courses
-from affectscope.models.examples import Rows
-from affectscope.models.fitting import fit_regression, held_out_design, rows_for, spread, training_design
 from affectscope.models.model import Model
-from affectscope.models.recipe import Recipe
 from affectscope.models.scored import FEWEST_PEOPLE_TO_RESAMPLE
 from affectscope.models.terms import Linear, Regression
+from affectscope.models.training.course_fit import fit_courses
+from affectscope.models.training.examples import Rows
+from affectscope.models.training.fitting import (
+    fit_regression,
+    held_out_design,
+    rows_for,
+    spread,
+    training_design,
+)
+from affectscope.models.training.recipe import Recipe
 from affectscope.stream.arrays import Floats
 from affectscope.stream.signals import RATINGS
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from affectscope.errors import AffectscopeError
-from affectscope.features.lim_curve import (
+from affectscope.features.lim.curve import (
     DECAY_LIMITS_S,
     MOST_RESPONSES,
     RISE_LIMITS_S,
@@ -18,7 +18,7 @@ from affectscope.features.lim_curve import (
     Response,
     fit_curve,
 )
-from affectscope.features.lim_peak import Rise, trough_to_peak
+from affectscope.features.lim.peak import Rise, trough_to_peak
 from affectscope.features.stage import FeatureSettings
 
 FEWEST_SAMPLES = 16

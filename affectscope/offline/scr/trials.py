@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from affectscope.acquisition.map_rule import MapRule
 from affectscope.errors import AffectscopeError
-from affectscope.features.lim import SAME_PEAK_S, Outcome, ScrFit, ScrSettings
+from affectscope.features.lim.fit import SAME_PEAK_S, Outcome, ScrFit, ScrSettings
 from affectscope.offline.job import Job
-from affectscope.offline.scr_onsets import EventsTable, marker_trials, photosensor_channel, trigger_trials
+from affectscope.offline.scr.onsets import EventsTable, marker_trials, photosensor_channel, trigger_trials
 from affectscope.pipeline.epochs import Conductance, Epoch, fit_epoch, is_stimulus
 from affectscope.stream.signals import TRIGGER
 from affectscope.stream.trials import Trial

@@ -1,0 +1,1 @@
+"""Lim's curve, fitted to the skin conductance after a stimulus."""

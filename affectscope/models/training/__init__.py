@@ -1,0 +1,1 @@
+"""Fitting and cross-validation. Nothing here is needed to run a model."""

@@ -1,0 +1,1 @@
+"""The event-related SCR analysis of recordings, from onsets to the regression."""

@@ -1,0 +1,1 @@
+"""Trains and evaluates models on recordings and row tables."""
