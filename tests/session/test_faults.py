@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from affectscope.acquisition.lsl.library import local_clock
+from affectscope.features.context_eda import WARM_UP_S
 from affectscope.offline.job import Job
 from tests.session.lab import (
     JOYSTICK,
@@ -45,6 +46,7 @@ def day(tmp_path_factory):
         recorder = lab.command("record", "--out", path, "--publish")
         for sender in (amplifier, joystick, script):
             sender.expect("sending")
+        first_s = local_clock()
         late = lab.sender(*ODDITIES)
         late.expect("sending")
         late.tell("mark", 6, [7])
@@ -65,7 +67,7 @@ def day(tmp_path_factory):
         def sent_for(duration_s, since_s):
             wait_until(lambda: lab.sent()["Amp", ""][0][-1] > since_s + duration_s)
 
-        sent_for(5.0, local_clock())
+        sent_for(max(5.0, first_s + WARM_UP_S + 8 - local_clock()), local_clock())
         amplifier.tell("jump", -500.0)
         recorder.expect("clock reset")
         sent_for(1.5, local_clock())

@@ -84,6 +84,7 @@ class Inlet:
             self._addresses = (self._values.ctypes.data, self._stamps_s.ctypes.data)
             self._error = ctypes.c_int()
             self._has_caught_up = True
+            self._last_call: tuple[object, tuple[Any, ...]] = (None, ())
 
     def pull(self, wanted: int | None, timeout_s: float, idle_s: float = 0.0) -> tuple[Floats, np.ndarray]:
         """Wait for `wanted` samples, if given, or the timeout. Return all that came, up to `capacity`.
@@ -157,20 +158,26 @@ class Inlet:
 
     def _pull_numbers(self, start: int, count: int, timeout_s: float) -> int:
         # pylsl's own pull would throw away what has been copied when the stream is lost midway.
-        channels, (values_at, stamps_at) = self._values.shape[1], self._addresses
-        pulled = self._inlet.do_pull_chunk(
-            self._inlet.obj,
-            ctypes.c_void_p(values_at + start * self._values.strides[0]),
-            ctypes.c_void_p(stamps_at + start * 8),
-            ctypes.c_size_t(count * channels),
-            ctypes.c_size_t(count),
-            ctypes.c_double(timeout_s),
-            ctypes.byref(self._error),
-        )
+        pulled = self._inlet.do_pull_chunk(*self._arguments(start, count, timeout_s))
         if self._error.value:
             self._is_lost = True
             return 0 if self.header.source_id else int(np.count_nonzero(self._stamps_s[start:]))
-        return pulled // channels
+        return pulled // self._found.channel_count
+
+    def _arguments(self, start: int, count: int, timeout_s: float) -> tuple[Any, ...]:
+        if self._last_call[0] != (start, count, timeout_s):
+            values_at, stamps_at = self._addresses
+            arguments = (
+                self._inlet.obj,
+                ctypes.c_void_p(values_at + start * self._values.strides[0]),
+                ctypes.c_void_p(stamps_at + start * self._stamps_s.itemsize),
+                ctypes.c_size_t(count * self._found.channel_count),
+                ctypes.c_size_t(count),
+                ctypes.c_double(timeout_s),
+                ctypes.byref(self._error),
+            )
+            self._last_call = ((start, count, timeout_s), arguments)
+        return self._last_call[1]
 
     def _pull_text(self, timeout_s: float) -> tuple[Floats, np.ndarray]:
         stamps_s: list[float] = []
