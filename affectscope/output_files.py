@@ -12,12 +12,17 @@ def check_output(path: Path, overwrite: bool = False, inputs: Iterable[Path] = (
     """Fail before the work starts if its result could not be saved at `path`."""
     if path.is_dir():
         raise AffectscopeError(f"{path} is a folder. Give a file name.")
+    # A result is renamed into place, which would replace a device or a pipe with a plain file.
+    if str(path) == "-" or (path.exists() and not path.is_file()):
+        raise AffectscopeError(f"Results go to files, and {path} is none. Give a file name.")
     if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
         raise AffectscopeError(f"{path} is the file being read. Choose another name for the result.")
     if path.exists() and not overwrite:
         raise AffectscopeError(f"{path} exists already. Choose another name, or add --overwrite.")
     if not path.parent.is_dir():
         raise AffectscopeError(f"The folder {path.parent} does not exist. Create it, or choose another.")
+    if not os.access(path.parent, os.W_OK):
+        raise AffectscopeError(f"The folder {path.parent} cannot be written to. Choose another.")
 
 
 @contextmanager
@@ -29,5 +34,10 @@ def output_file(path: Path, overwrite: bool = False) -> Iterator[Path]:
         yield scratch
         check_output(path, overwrite)
         scratch.replace(path)
+    except OSError as error:
+        # A full disk names no file, and the scratch file's name means nothing to the user.
+        if error.errno and error.filename in (None, str(scratch)):
+            error.filename = str(path)
+        raise
     finally:
         scratch.unlink(missing_ok=True)

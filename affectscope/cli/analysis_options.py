@@ -31,6 +31,8 @@ class Outputs(NamedTuple):
     overwrite: bool
 
     def check(self, inputs: list[Path | None], also: Path | None = None) -> None:
+        from affectscope.offline.row_files import is_arff
+        from affectscope.offline.tables import check_table_output
         from affectscope.output_files import check_output
 
         if self.figures_folder and not self.report_path:
@@ -40,6 +42,8 @@ class Outputs(NamedTuple):
             raise click.UsageError("Two results would go to the same file. Give each its own name.")
         for path in paths:
             check_output(path, self.overwrite, inputs=[each for each in inputs if each])
+        if self.out and not is_arff(self.out):
+            check_table_output(self.out, self.overwrite)
 
     def show(self, summary: Mapping[str, Any], text: str) -> None:
         for note in summary["notes"]:
@@ -47,22 +51,11 @@ class Outputs(NamedTuple):
         click.echo(json.dumps(summary, indent=2) if self.as_json else text)
 
     def save_table(self, table: "pd.DataFrame") -> None:
-        from affectscope.acquisition.arff import write_arff
-        from affectscope.offline.tables import write_table
+        from affectscope.offline.row_files import write_rows
 
-        if self.out is None:
-            return
-        if self.out.suffix.lower() == ".arff":
-            write_arff(self.out, table, self.out.stem, self.overwrite)
-        else:
-            columns = {
-                str(name): column.to_numpy()
-                if column.dtype.kind == "f"
-                else column.astype(object).where(column.notna(), None).tolist()
-                for name, column in table.items()
-            }
-            write_table(self.out, [columns], self.overwrite)
-        shared.warn(f"Wrote {len(table)} rows to {self.out}.")
+        if self.out:
+            write_rows(self.out, table, self.overwrite)
+            shared.warn(f"Wrote {len(table)} rows to {self.out}.")
 
     def save_page(self, page: "Page") -> None:
         if self.report_path:
@@ -113,7 +106,7 @@ def row_analysis(needs_people: bool) -> Callable[[Callable[..., Any]], Callable[
         @click.option(
             "--window",
             "window_s",
-            type=click.FloatRange(0.5, 3600),
+            type=shared.NumberRange(0.5, 3600),
             default=10.0,
             show_default=True,
             metavar="S",

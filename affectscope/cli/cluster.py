@@ -15,7 +15,7 @@ from affectscope.cli.analysis_options import row_analysis
     help="How many K-means and EM look for. By default: one a class, or else the suggested number.",
 )
 @click.option(
-    "--eps", type=click.FloatRange(0, 1e9, min_open=True), help="DBSCAN's radius, in standard deviations."
+    "--eps", type=shared.NumberRange(0, 1e9, min_open=True), help="DBSCAN's radius, in standard deviations."
 )
 @click.option("--min-samples", type=click.IntRange(1), help="The neighbours that make a core row in DBSCAN.")
 @row_analysis(needs_people=False)

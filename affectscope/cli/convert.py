@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @click.option("--participant", metavar="NAME", help="For XDF and a BIDS folder: whose recording it is.")
 @click.option("--task", default="affect", show_default=True, help="For a BIDS folder: the task's label.")
 @click.option(
-    "--by", type=click.Choice(["window", "trial"]), default="window", help="For ARFF: what makes a row."
+    "--by", type=click.Choice(["window", "trial"]), help="For ARFF: what makes a row.  [default: window]"
 )
 @shared.overwrite_option
 @file_options
@@ -29,17 +29,20 @@ def convert(
     anonymise: bool,
     participant: str | None,
     task: str,
-    by: Literal["window", "trial"],
+    by: Literal["window", "trial"] | None,
     overwrite: bool,
     options: "Options",
 ) -> None:
     """Write a recording in another format, or repair a cut XDF file.
 
     OUT's name chooses the format: F.xdf, F.xdf.gz, F.csv, F.tsv, F.arff, F_physio.tsv.gz for BIDS
-    files, or a folder for a BIDS data set.
+    files, or a folder for a BIDS data set. A table that is no recording converts between CSV and ARFF.
     """
     from affectscope.offline.convert.conversion import Conversion
 
     conversion = Conversion(file, out, overwrite, anonymise, participant, task, by)
+    if conversion.is_of_rows(options):
+        shared.warn(f"Wrote {out}, with the table's {conversion.write_rows()} rows as they are.")
+        return
     for path in conversion.write(open_job(file, options)):
         shared.warn(f"Wrote {path}.")

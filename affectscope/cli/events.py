@@ -21,10 +21,9 @@ def events(file: Path, out: Path, overwrite: bool, options: "Options") -> None:
     Writes a row an event: time_s is its peak, and detected_s the time at which it became known.
     """
     from affectscope.offline.result_tables import describe_events, event_table, find_events, with_origin
-    from affectscope.offline.tables import write_table
-    from affectscope.output_files import check_output
+    from affectscope.offline.tables import check_table_output, write_table
 
-    check_output(out, overwrite, inputs=[file])
+    check_table_output(out, overwrite, inputs=[file])
     job = open_job(file, options)
     found = find_events(job)
     write_table(out, [with_origin(job, event_table(job, found))], overwrite)

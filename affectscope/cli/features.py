@@ -33,10 +33,9 @@ def features(
 ) -> None:
     """Compute the features of one or more recordings."""
     from affectscope.offline.feature_sets import features_of_all
-    from affectscope.offline.tables import write_table
-    from affectscope.output_files import check_output
+    from affectscope.offline.tables import check_table_output, write_table
 
-    check_output(out, overwrite, inputs=files)
+    check_table_output(out, overwrite, inputs=[*files, *filter(None, [manifest_path])])
     jobs, _ = open_jobs(files, manifest_path, options)
     rows = write_table(out, features_of_all(jobs, by_trial=by == "trial"), overwrite)
     for entry, job in jobs:

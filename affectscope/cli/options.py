@@ -1,12 +1,24 @@
 """Options that several commands share."""
 
+import math
 from pathlib import Path
+from typing import Any
 
 import click
 
 from affectscope.text import printable_lines
 
 PATH = click.Path(path_type=Path)
+
+
+class NumberRange(click.FloatRange):
+    """Also refuses NaN, which passes any bound."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if math.isnan(number := super().convert(value, param, ctx)):
+            self.fail(f"{value} is not a number.", param, ctx)
+        return number
+
 
 map_option = click.option(
     "--map",
@@ -18,7 +30,7 @@ map_option = click.option(
 rate_option = click.option(
     "--rate",
     "rate_hz",
-    type=click.FloatRange(0, min_open=True),
+    type=NumberRange(0, min_open=True),
     metavar="HZ",
     help="The sampling rate of a table that has no time column.",
 )
@@ -34,7 +46,7 @@ model_option = click.option(
 threshold_option = click.option(
     "--scr-threshold",
     "scr_threshold_us",
-    type=click.FloatRange(0, 100, min_open=True),
+    type=NumberRange(0, 100, min_open=True),
     metavar="µS",
     help="The smallest rise in conductance that counts as an SCR.",
 )

@@ -24,12 +24,11 @@ def predict(file: Path, out: Path, model_path: Path | None, overwrite: bool, opt
     from affectscope.models.model_file import load_model
     from affectscope.offline.predicting import describe_coverage, run_model
     from affectscope.offline.result_tables import prediction_table, with_origin
-    from affectscope.offline.tables import write_table
-    from affectscope.output_files import check_output
+    from affectscope.offline.tables import check_table_output, write_table
 
-    check_output(out, overwrite, inputs=[file])
+    check_table_output(out, overwrite, inputs=[file])
     model = load_model(model_path or options.model_path)
     job = open_job(file, options)
     predictions = run_model(job, model).predictions
     write_table(out, [with_origin(job, prediction_table(job, predictions))], overwrite)
-    shared.warn(f"Wrote {out}. {describe_coverage(predictions)}")
+    shared.warn("\n".join([f"Wrote {out}. {describe_coverage(predictions)}", *job.quality_remarks()]))

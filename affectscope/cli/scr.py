@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 @click.option(
     "--polarity", type=click.Choice(["rising", "falling"]), help="Which way a stimulus moves that channel."
 )
-@click.option("--epoch", "epoch_s", type=click.FloatRange(1, 60), metavar="S", help="[default: 10]")
+@click.option("--epoch", "epoch_s", type=shared.NumberRange(1, 60), metavar="S", help="[default: 10]")
 @click.option(
     "--latency",
     "latency_s",

@@ -363,7 +363,7 @@ def _judge(state: State, history: Floats) -> int:
         return MAINS
     if s.rate_hz >= s.smooth_from_hz and mains < 0.8 * variance:
         chance = min(0.3, 0.01 + 2 / math.sqrt(SPAN * s.window_s * s.rate_hz))
-        if abs(likeness) < chance * (2 if s.verdict == LEAD_OFF else 1):
+        if abs(likeness) < (min(0.6, 3 * chance) if s.verdict == LEAD_OFF else chance):
             return LEAD_OFF
     if is_clipped:
         return CLIPPED if at_rail > s.most_clipped and not s.still_s else SOME_CLIPPING

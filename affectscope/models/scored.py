@@ -61,9 +61,17 @@ class ScoredRecording:
         totals = {"model": sums(answers, rated), "constant_5": sums(np.full(2, RATING_NEUTRAL), rated)}
         for name, baseline in self.baselines.items():
             values = np.broadcast_to(baseline, self.rated.shape)[frames]
-            fallback = np.broadcast_to(self.baselines.get("training_mean", RATING_NEUTRAL), self.rated.shape)
-            totals[name] = sums(np.where(np.isnan(values), fallback[frames], values), rated)
+            totals[name] = sums(np.where(np.isnan(values), self._unknown_answers(frames), values), rated)
         return totals
+
+    def _unknown_answers(self, frames: np.ndarray | slice) -> Floats:
+        """What a baseline answers where it has no value. The training mean would be a straw man at rest."""
+        mean = np.broadcast_to(self.baselines.get("training_mean", RATING_NEUTRAL), self.rated.shape)
+        return np.where(self._is_rest[frames, None], RATING_NEUTRAL, mean[frames])
+
+    @cached_property
+    def _is_rest(self) -> np.ndarray:
+        return self.frames_of("rest")
 
 
 def by_person(recordings: Sequence[ScoredRecording]) -> dict[str, list[ScoredRecording]]:
@@ -76,7 +84,7 @@ def by_person(recordings: Sequence[ScoredRecording]) -> dict[str, list[ScoredRec
 def summarise(
     recordings: Sequence[ScoredRecording], headline: Part = "whole", withheld_as_neutral: bool = False
 ) -> dict[str, Any]:
-    """Pooled scores beside the baselines. The `headline` part stands at the top level, and every part by name."""
+    """Pooled scores beside the baselines. The `headline` part stands at the top, and every part by name."""
     parts = {part: summarise_part(recordings, part, withheld_as_neutral) for part in PARTS}
     summary = parts[headline] | {"scored": headline, "withheld_counted_as_5": withheld_as_neutral}
     summary |= {part: scored if scored["rated_frames"] else None for part, scored in parts.items()}
@@ -151,12 +159,14 @@ def verdict(summary: Mapping[str, Any]) -> list[str]:
                 words = "has a lower error here than" if rmse < other - 0.005 else "does not beat"
             else:
                 words = "beats" if low > 0 else "is worse than" if high < 0 else "does not clearly beat"
+            digits = 3 if abs(rmse - other) < 0.01 else 2
             lines.append(
                 f"{rating.capitalize()}: the model {words} {BASELINE_TITLES.get(name, name)} "
-                f"(RMSE {rmse:.2f} against {other:.2f})."
+                f"(RMSE {rmse:.{digits}f} against {other:.{digits}f})."
             )
     if lines and "rmse_interval" not in summary["valence"]:
         lines.append(
-            f"It takes {FEWEST_PEOPLE_TO_RESAMPLE} or more known participants to tell a difference from chance."
+            f"It takes {FEWEST_PEOPLE_TO_RESAMPLE} or more known participants "
+            "to tell a difference from chance."
         )
     return lines or ["No frame has both a prediction and a rating, so there is no score."]

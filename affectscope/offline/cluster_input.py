@@ -7,17 +7,17 @@ from typing import Literal
 
 import pandas as pd
 
-from affectscope.acquisition.arff import read_arff, write_arff
-from affectscope.acquisition.files.small_table import read_small_table
+from affectscope.acquisition.arff import write_arff
 from affectscope.errors import AffectscopeError
 from affectscope.models.clustering.columns import person_column, quadrants
-from affectscope.models.clustering.people import PERSON_COLUMNS
 from affectscope.offline.job import Job
 from affectscope.offline.manifest import Entry, find_entries
 from affectscope.offline.options import Options
 from affectscope.offline.result_tables import with_origin
+from affectscope.offline.row_files import is_arff, read_rows
 from affectscope.offline.scr.ratings import joystick_means
 from affectscope.offline.trial_table import trial_features
+from affectscope.stream.people import PERSON_COLUMNS
 from affectscope.stream.signals import PHYSIOLOGY, RATINGS
 
 _TRIAL_LABELS = (None, "stimulus", "condition", "quadrant", "participant", "visit", "group")
@@ -48,9 +48,9 @@ def load_rows(
     for path in paths:
         if not path.exists():
             raise AffectscopeError(f"{path} does not exist. Check the name and the folder.")
-    is_table = rows.by == "row" or all(_is_table(path, label, rows, options) for path in paths)
+    is_table = rows.by == "row" or all(holds_rows(path, label, rows, options) for path in paths)
     if paths and is_table and not manifest_path:
-        table = _join([_read_table(path) for path in paths], paths)
+        table = _join([read_rows(path) for path in paths], paths)
         if rows.by is None and set(table) & {*PHYSIOLOGY, "gsr", "bvp"} and person_column(table) is None:
             warn(
                 "Each line is taken as one row. If this is a recording, add --by window, and perhaps --rate."
@@ -83,8 +83,9 @@ def convert_to_arff(
     return len(table)
 
 
-def _is_table(path: Path, label: str | None, rows: RowOptions, options: Options) -> bool:
-    if path.suffix.lower() == ".arff":
+def holds_rows(path: Path, label: str | None, rows: RowOptions, options: Options) -> bool:
+    """Whether the file's lines are the rows to analyse, rather than a recording's samples."""
+    if is_arff(path):
         return True
     is_text = path.is_file() and path.name.lower().removesuffix(".gz").endswith((".csv", ".tsv", ".txt"))
     if rows.by or options.rate_hz or options.map_rules or not is_text:
@@ -97,10 +98,6 @@ def _is_table(path: Path, label: str | None, rows: RowOptions, options: Options)
         return True
     names = [channel.label.lower() for stream in job.recording.streams for channel in stream.channels]
     return not job.signals or any(name.endswith(_RESULT_ENDINGS) for name in names)
-
-
-def _read_table(path: Path) -> pd.DataFrame:
-    return read_arff(path) if path.suffix.lower() == ".arff" else read_small_table(path)
 
 
 def _join(tables: Sequence[pd.DataFrame], paths: Sequence[Path]) -> pd.DataFrame:

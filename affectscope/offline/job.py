@@ -23,6 +23,9 @@ from affectscope.stream.signals import PHYSIOLOGY, SIGNALS
 from affectscope.stream.trials import Trial, TrialTable
 
 NOTABLE_BAD_SHARE = 0.02
+# A channel that never has a possible level may be sound, and in a unit that it does not state.
+_WRONG_LEVELS = (Quality.OUT_OF_RANGE, Quality.LEAD_OFF)
+_OTHER_UNITS = {"eda": "eda=CHANNEL:kOhm or eda=CHANNEL:S", "skt": "skt=CHANNEL:F"}
 
 # Called with the seconds of data done so far. It may raise, to cancel the work.
 Progress = Callable[[float], None]
@@ -139,6 +142,8 @@ class Job:
                     f"{SIGNALS[signal].title} was bad {counts[BAD:].sum() / counts.sum():.0%} of the time, "
                     f"mostly {quality.cause}: {quality.advice}."
                 )
+                if signal in _OTHER_UNITS and quality in _WRONG_LEVELS and not counts[:BAD].any():
+                    remarks[-1] += f" If its unit is another, say so, as in --map {_OTHER_UNITS[signal]}."
         streams = {self.sources[signal].stream_id for signal in self.signals}
         if gaps := sum(gap.stream_id in streams for gap in self.gaps):
             remarks.append(f"Gaps in the signals: {gaps}. `affectscope info` lists them.")

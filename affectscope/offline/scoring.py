@@ -147,6 +147,7 @@ def _overview(collected: Collected, times_s: Floats) -> dict[str, Floats]:
 
 def _remarks(job: Job, is_training_data: bool | None) -> list[str]:
     remarks = [describe_edits(job.edits)] if job.edits else []
+    remarks += job.quality_remarks()
     if is_training_data:
         remarks.append("The model was trained on this data, so its score here is flattering.")
     if is_training_data is None:

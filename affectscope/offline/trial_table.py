@@ -18,6 +18,8 @@ from affectscope.stream.trials import Trial
 
 # A mean over less of a trial than this would not stand for the trial.
 LEAST_SHARE = 0.5
+# Markers jitter, so a trial that was meant to last 60 s may fall a little short.
+SLACK_S = 1 / FRAME_RATE_HZ
 
 
 class _Averager:
@@ -47,7 +49,10 @@ class _Averager:
         rows = np.concatenate([batch.values[part] for batch, part in parts])
         times_s = np.concatenate([batch.times_s[part] for batch, part in parts])
         # A rolling window that reaches back before the onset would mix in the trial before.
-        from_s = np.maximum(stretch.onset_s, trial.onset_s + self._windows_s) - SAME_TIME_S
+        full_s = trial.onset_s + self._windows_s
+        last_frame_s = trial.end_s - 1 / FRAME_RATE_HZ
+        full_s = np.where(full_s <= trial.end_s + SLACK_S, np.minimum(full_s, last_frame_s), full_s)
+        from_s = np.maximum(stretch.onset_s, full_s) - SAME_TIME_S
         rows[times_s[:, None] < from_s] = np.nan
         known = np.isfinite(rows).sum(axis=0)
         frames = np.maximum(np.maximum(known, 1), np.floor((stretch.end_s - from_s) * FRAME_RATE_HZ))
@@ -111,7 +116,7 @@ def trial_features(
 def _windows(trial: Trial, window_s: float | None) -> list[Trial]:
     if window_s is None or trial.duration_s < window_s:
         return [trial]
-    count = int((trial.duration_s + SAME_TIME_S) / window_s)
+    count = int((trial.duration_s + SLACK_S) / window_s)
     return [
         replace(trial, onset_s=trial.onset_s + step * window_s, duration_s=window_s) for step in range(count)
     ]

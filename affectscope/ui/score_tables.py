@@ -77,7 +77,7 @@ def text_table(rows: Sequence[Mapping[str, Any]], digits: int = 3) -> str:
         cells = [
             "-"
             if value is None
-            else f"{value:.{digits}f}"
+            else f"{value:z.{digits}f}"
             if isinstance(value, float)
             else printable(str(value))
             for value in values

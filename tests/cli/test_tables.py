@@ -1,5 +1,7 @@
 """`predict`, `features` and `events`."""
 
+import errno
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +15,8 @@ from affectscope.features.registry import public_columns
 from affectscope.features.stage import Event
 from affectscope.offline.edits_file import edits_path, save_edits
 from affectscope.offline.job import Job
+from affectscope.offline.trial_table import trial_features
+from affectscope.output_files import output_file
 from affectscope.pipeline.edits import Artefact, Edits
 from affectscope.stream.messages import Channel, Chunk, StreamHeader
 from affectscope.stream.signals import PHYSIOLOGY
@@ -173,3 +177,67 @@ def test_a_table_that_fills_its_last_batch_exactly_is_whole(table, tmp_path):
     assert (
         len(table("features", write_csv(tmp_path / "eda.csv", ["eda"], duration_s=500, rate_hz=20))) == 10_000
     )
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_result_never_replaces_a_pipe_or_device(run, tmp_path):
+    path = write_csv(tmp_path / "eda.csv", ["eda"], duration_s=10)
+    os.mkfifo(tmp_path / "pipe")
+    for out in (tmp_path / "pipe", "-"):
+        assert "Give a file name" in run("predict", path, "--out", out, "--overwrite", fails=True).stderr
+    assert (tmp_path / "pipe").is_fifo()
+
+
+def test_a_full_disk_names_the_result(tmp_path):
+    with pytest.raises(OSError, match=r"out\.csv"), output_file(tmp_path / "out.csv"):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+
+def test_a_tables_name_tells_the_truth_about_its_format(run, table, tmp_path):
+    path = write_csv(tmp_path / "eda.csv", ["eda"], duration_s=10)
+    for name in ("out.xlsx", "out.XDF"):
+        assert ".csv or .tsv" in run("features", path, "--out", tmp_path / name, fails=True).stderr
+    run("features", path, "--out", tmp_path / "out.TSV.gz")
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "out.TSV.gz", sep="\t"), table("features", path))
+
+
+def test_nan_is_no_threshold(run, tmp_path):
+    arguments = ("a.csv", "--scr-threshold", "nan", "--out", tmp_path / "out.csv")
+    assert "not a number" in run("events", *arguments, fails=True).stderr
+
+
+@pytest.mark.parametrize("command", ["events", "predict", "score"])
+def test_eda_in_an_unstated_unit_names_the_option(run, tmp_path, command):
+    samples = pd.read_csv(write_csv(tmp_path / "eda.csv", ["eda"], duration_s=10))
+    samples.assign(eda=samples["eda"] / 1e6, valence=6, arousal=4).to_csv(tmp_path / "eda.csv", index=False)
+    out = () if command == "score" else ("--out", tmp_path / "out.csv")
+    assert "eda=CHANNEL:S" in run(command, tmp_path / "eda.csv", *out).output
+
+
+def test_a_trial_a_moment_short_keeps_its_last_window_and_its_hrv(tmp_path):
+    def marks(times_s):
+        return np.select([times_s < 20, times_s < 79.995], ["", "film"], "next")
+
+    job = Job(write_csv(tmp_path / "p.csv", ["ecg"], stimulus=marks))
+    assert trial_features(job, window_s=10)["stimulus"].count("film") == 6
+    trials = trial_features(job)
+    assert trials["duration_s"][0] < 60
+    assert np.isfinite(trials["hrv_rmssd_ms"]).tolist() == [True, False]
+
+
+def test_a_slower_signal_may_leave_its_cells_empty_between_samples(table, tmp_path):
+    whole = pd.read_csv(write_csv(tmp_path / "whole.csv", ["eda", "ecg"]))
+    whole[["time_s", "eda"]][::25].to_csv(tmp_path / "eda.csv", index=False)
+    whole.assign(eda=whole["eda"][::25]).to_csv(tmp_path / "mixed.csv", index=False)
+    mixed, columns = table("events", tmp_path / "mixed.csv"), ["time_s", "detected_s"]
+    for signal, name in (("eda", "eda.csv"), ("ecg", "whole.csv")):
+        alone = table("events", tmp_path / name).query(f"signal == '{signal}'")
+        assert len(alone)
+        assert np.array_equal(mixed[mixed["signal"] == signal][columns], alone[columns])
+
+
+def test_a_table_of_several_people_is_no_recording(run, table, tmp_path):
+    one = write_csv(tmp_path / "one.csv", ["eda"], duration_s=10, subject=lambda times_s: times_s * 0 + 7)
+    assert len(table("features", one)) == 200
+    two = write_csv(tmp_path / "two.csv", ["eda"], duration_s=10, subject=lambda times_s: times_s // 5)
+    assert "several people" in run("features", two, "--out", tmp_path / "x.csv", fails=True).stderr

@@ -157,3 +157,11 @@ def test_epic_on_real_people_stands_beside_the_teams(run, data):
     assert summary["folds"] == ["people 1, 4", "people 2"]
     assert summary["rated_frames"] == 3 * 8 * 601
     assert "PSU" in [team["team"] for team in summary["epic_teams"]]
+
+
+def test_a_scenario_that_the_data_do_not_allow_is_skipped_among_several(run, manifest):
+    arguments = ("--manifest", manifest, "--regressor", "ridge", "--scenario", "across-subject,across-time")
+    one_person = manifest.parent / manifest.read_text().splitlines()[1].split(",")[0]
+    summary = json.loads(run("evaluate", one_person, *arguments, "--json").stdout)
+    assert [each["scenario"] for each in summary["comparison"]] == ["across-time"]
+    assert any(note.startswith("Skipped across-subject") for note in summary["notes"])

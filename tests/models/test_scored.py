@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -77,3 +78,11 @@ def test_a_late_prediction_shows_as_a_positive_lag():
 def test_neutral_ratings_are_in_no_quadrant():
     counts = breakdown.quadrant_counts(np.array([[6, 6], [4, 6], [6, 6]]), np.array([[7, 3], [2, 8], [5, 9]]))
     assert (counts[2, 3], counts[1, 1], counts.sum()) == (1, 1, 2)
+
+
+def test_where_nobody_elses_rating_is_known_the_baseline_answers_5_at_rest():
+    baselines = {"training_mean": np.full(2, 8.0), "stimulus_mean": np.full((len(TIMES_S), 2), np.nan)}
+    summary = summarise([replace(recording(1), baselines=baselines)])
+    at_rest, during = summary["rest"]["baselines"], summary["stimuli"]["baselines"]
+    assert at_rest["stimulus_mean"] == at_rest["constant_5"]
+    assert during["stimulus_mean"] == during["training_mean"]

@@ -169,3 +169,12 @@ def test_a_real_recording_predicts_the_same_after_conversion(run, data, tmp_path
     for path, out in ((source, "p.csv"), (tmp_path / name, "q.csv")):
         run("predict", path, "--out", tmp_path / out)
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "p.csv"), pd.read_csv(tmp_path / "q.csv"), atol=1e-6)
+
+
+def test_a_table_of_cases_converts_to_arff_and_back(run, tmp_path):
+    cases = pd.DataFrame({"petal length": [1.4, np.nan, 6.0], "species": ["setosa", "it's new", "virginica"]})
+    cases.to_csv(tmp_path / "a.csv", index=False)
+    run("convert", tmp_path / "a.csv", tmp_path / "a.arff")
+    run("convert", tmp_path / "a.arff", tmp_path / "b.csv")
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "b.csv"), cases)
+    assert "`cluster`" in run("info", tmp_path / "a.arff", fails=True).stderr

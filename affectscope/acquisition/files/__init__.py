@@ -31,6 +31,11 @@ def open_recording(path: Path, rate_hz: float | None = None, time_unit: str | No
         from affectscope.acquisition.xdf.read import open_xdf
 
         return open_xdf(path)
+    if name.endswith(".arff"):
+        raise AffectscopeError(
+            f"{path} is a Weka table, not a recording. "
+            "`cluster` and `classify` take it, and so does `convert` to CSV."
+        )
     if name.endswith(".acq"):
         from affectscope.acquisition.files.biopac import open_acq
 

@@ -1,8 +1,11 @@
 """One text table as streams: its channels, its markers, and any predictions kept apart from them."""
 
+import heapq
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -11,25 +14,33 @@ import polars as pl
 from affectscope.acquisition.files.assemble import Part
 from affectscope.acquisition.files.blocks import read_blocks
 from affectscope.acquisition.files.layout import Layout
-from affectscope.acquisition.files.marker_columns import MARKER_COLUMNS, MarkerColumn, marker_header
-from affectscope.acquisition.files.table_time import HALF_DAY_S, Timing, clock_seconds
+from affectscope.acquisition.files.marker_columns import (
+    MARKER_COLUMNS,
+    MarkerColumn,
+    marker_header,
+    plain_text,
+)
+from affectscope.acquisition.files.slow_columns import columns_by_rate
+from affectscope.acquisition.files.table_time import HALF_DAY_S, Timing, check_rate, clock_seconds
 from affectscope.acquisition.interleave import Due, samples_due, short_chunks
 from affectscope.acquisition.labels import signal_in
 from affectscope.acquisition.limits import LONGEST_DAYS, LONGEST_RECORDING_S
 from affectscope.errors import AffectscopeError
 from affectscope.stream.arrays import Floats
 from affectscope.stream.messages import Chunk, Role, StreamHeader
+from affectscope.stream.people import PERSON_COLUMNS
 from affectscope.stream.signals import PHYSIOLOGY, RATINGS
 
 SIMULATED_COLUMN = "simulated"
 PREDICTED = "predicted_"
 _ONLY_PREDICTIONS_HAVE = {"withheld_reason", "valence_low", "valence_high", "arousal_low", "arousal_high"}
+_FIRST_SLOW_STREAM = 3
 _FALSE = {"0", "0.0", "0,0", "false", "no", "falsch"}
 
 
 @dataclass(frozen=True)
 class Table:
-    """Takes the stream ids from `first_id` to `first_id + 2`."""
+    """Takes the stream ids from `first_id` to `first_id + 2`, and more if it `may_mix_rates`."""
 
     layout: Layout
     timing: Timing
@@ -40,6 +51,7 @@ class Table:
     conditions: Mapping[str, str] = field(default_factory=dict)  # by stimulus
     simulated: bool = False
     lowest_value: float | None = None  # a value below it stands for a missing one
+    may_mix_rates: bool = False
 
     def part(self) -> Part:
         labels = self.layout.keys
@@ -60,6 +72,9 @@ class Table:
         ]
         measured = [at for at in free if at not in texts and at not in predicted]
 
+        slow = self._slow_streams(measured, simulated) if self.may_mix_rates else {}
+        measured = [at for at in measured if not any(at in columns for columns in slow.values())]
+
         numeric = {}
         if measured:
             # Ratings come when they come, and must not be moved onto an even grid.
@@ -68,6 +83,7 @@ class Table:
             numeric[self._header(0, measured, simulated, can_drop_samples=is_uneven)] = measured
         if predicted:
             numeric[replace(self._header(2, predicted, simulated, True), role=Role.PREDICTION)] = predicted
+        numeric |= slow
         headers = list(numeric)
         if marking:
             name = self.layout.columns[marking[0] or 0].label
@@ -82,6 +98,21 @@ class Table:
                 f"These columns hold text, and were left out: {', '.join(map(repr, unread[:10]))}."
             )
         return Part(headers, lambda: self._read(numeric, marking), warnings, [self.layout.path])
+
+    def _slow_streams(self, measured: Sequence[int], simulated: bool) -> dict[StreamHeader, list[int]]:
+        """A stream for each rate, where slower signals leave their cells empty between samples."""
+        layout = self.layout
+        columns = [at for at in measured if signal_in(layout.keys[at]) != "trigger"]
+        if all(len(layout.known_cells(at)) > 0.8 * len(layout.rows) for at in columns):
+            return {}
+        streams = {}
+        for frame, times_s in islice(self._timed(set(columns)), 1):
+            rates = columns_by_rate(times_s, {at: frame[str(at)].to_numpy() for at in columns})
+            for offset, (rate_hz, group) in enumerate(rates.items(), _FIRST_SLOW_STREAM):
+                header = self._header(offset, group, simulated, can_drop_samples=False)
+                name = f"{self.name} {rate_hz:g} Hz"
+                streams[replace(header, name=name, rate_hz=check_rate(layout, rate_hz))] = group
+        return streams
 
     def _holds_text(self, column: int) -> bool:
         if self.layout.known_cells(column):
@@ -99,12 +130,17 @@ class Table:
     def _read(
         self, numeric: Mapping[StreamHeader, Sequence[int]], marking: Sequence[int | None]
     ) -> Iterator[Due]:
-        numbers = {at for columns in numeric.values() for at in columns}
-        if self.timing.column is not None and not self.timing.is_clock_text:
-            numbers.add(self.timing.column)
         markers = MarkerColumn(self.first_id + 1, marking, self.conditions) if marking else None
-        blocks = read_blocks(self.layout, set(range(len(self.layout.columns))) - numbers)
-        for frame, times_s in self._timed(blocks, numbers):
+        people: set[str] = set()
+        whose = next((at for at, key in enumerate(self.layout.keys) if key in PERSON_COLUMNS), None)
+        for frame, times_s in self._timed({at for columns in numeric.values() for at in columns}):
+            if whose is not None:
+                people |= {plain_text(str(name)).casefold() for name in frame[str(whose)].unique()} - {""}
+            if len(people) > 1:
+                raise AffectscopeError(
+                    f"{self.layout.path} holds several people's rows, and a recording is one person's. "
+                    "Save a file for each. `train`, `evaluate`, `cluster` and `classify` take it as it is."
+                )
             if markers:
                 # Due at once: it must not hold back the rows of this block that come before it.
                 yield from ((-math.inf, part) for part in short_chunks(markers.markers(frame, times_s)))
@@ -113,14 +149,17 @@ class Table:
                 values = frame.select(map(str, columns)).to_numpy(order="fortran", writable=True)
                 if self.lowest_value is not None:
                     values[values < self.lowest_value] = np.nan
-                streams.append(samples_due(Chunk(header.id, times_s, values)))
-            for side_by_side in zip(*streams, strict=True):
-                yield from side_by_side
+                is_slow = header.id >= self.first_id + _FIRST_SLOW_STREAM
+                rows = np.isfinite(values).any(axis=1) if is_slow else slice(None)
+                streams.append(samples_due(Chunk(header.id, times_s[rows], values[rows])))
+            yield from heapq.merge(*streams, key=itemgetter(0))
 
-    def _timed(
-        self, blocks: Iterable[pl.DataFrame], numbers: set[int]
-    ) -> Iterator[tuple[pl.DataFrame, Floats]]:
+    def _timed(self, numbers: set[int]) -> Iterator[tuple[pl.DataFrame, Floats]]:
+        """Blocks of rows with their times. Columns that are not in `numbers` are read as text."""
         timing, path = self.timing, self.layout.path
+        if timing.column is not None and not timing.is_clock_text:
+            numbers = numbers | {timing.column}
+        blocks = read_blocks(self.layout, set(range(len(self.layout.columns))) - numbers)
         rows, last, last_s, covered_s = 0, timing.first, self.start_s, 0.0
         for frame in blocks:
             if timing.column is None:

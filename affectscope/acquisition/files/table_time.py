@@ -78,7 +78,7 @@ def find_timing(layout: Layout, rate_hz: float | None, time_unit: str | None) ->
             [cell.replace(",", ".").replace("−", "-") for cell in known if cells.is_number(cell)], float
         )
         times = times[np.isfinite(times)]
-    step = _usual_step(times)
+    step = usual_step(times)
     if step <= 0 and rate_hz is None:
         raise AffectscopeError(
             f"{layout.path}: the column {label!r} does not rise from row to row. Sort the table by time, "
@@ -123,7 +123,7 @@ def _stated_unit(layout: Layout, column: int) -> str | None:
     return next((_UNITS[name] for name in sorted(names, key=len, reverse=True) if name in _UNITS), None)
 
 
-def _usual_step(times: Floats) -> float:
+def usual_step(times: Floats) -> float:
     """The mean step, which rounding does not bias, leaving out gaps. NaN if there is one row."""
     steps = np.diff(times)
     if not len(steps):

@@ -27,7 +27,7 @@ def open_text(path: Path, rate_hz: float | None, time_unit: str | None) -> Recor
         return case.open_case(layout)
     if case.is_epic(layout):
         return case.open_epic(layout)
-    table = Table(layout, find_timing(layout, rate_hz, time_unit), _stream_name(path))
+    table = Table(layout, find_timing(layout, rate_hz, time_unit), _stream_name(path), may_mix_rates=True)
     return assemble(path, "table", [table.part()])
 
 

@@ -10,8 +10,8 @@ import pandas as pd
 
 from affectscope.errors import AffectscopeError
 from affectscope.models.breakdown import NEAR_NEUTRAL, QUADRANTS
-from affectscope.models.clustering.people import PERSON_COLUMNS
 from affectscope.stream.arrays import Floats
+from affectscope.stream.people import PERSON_COLUMNS
 from affectscope.stream.signals import RATING_HIGHEST, RATING_LOWEST, RATING_NEUTRAL, RATINGS
 
 FEWEST_ROWS = 6

@@ -14,6 +14,7 @@ from affectscope.acquisition.spans import SurveyedRecording
 from affectscope.acquisition.xdf.encode import XdfEncoder
 from affectscope.errors import AffectscopeError
 from affectscope.offline.job import Job
+from affectscope.offline.options import Options
 from affectscope.output_files import check_output
 from affectscope.stream.messages import Assign, LogEntry, Message, Source, StreamHeader
 
@@ -35,7 +36,7 @@ class Conversion:
     anonymise: bool = False
     participant: str | None = None
     task: str = "affect"
-    arff_rows: Literal["window", "trial"] = "window"
+    arff_rows: Literal["window", "trial"] | None = None
 
     def __post_init__(self) -> None:
         if self.format != "bids folder":
@@ -53,6 +54,26 @@ class Conversion:
             f"{', '.join(_FORMATS)}, or name a folder for a BIDS data set."
         )
 
+    def is_of_rows(self, options: Options) -> bool:
+        """Whether it takes a table of cases to or from ARFF, and involves no recording."""
+        if self.format != "arff":
+            return self.format == "table" and self.source.suffix.lower() == ".arff"
+        from affectscope.offline.cluster_input import RowOptions, holds_rows
+
+        return holds_rows(self.source, None, RowOptions(self.arff_rows), options)
+
+    def write_rows(self) -> int:
+        """Return how many there were."""
+        from affectscope.offline.row_files import read_rows, write_rows
+
+        if self.anonymise:
+            raise AffectscopeError(
+                f"--anonymise works on recordings, and {self.source} is none. Leave it out."
+            )
+        table = read_rows(self.source)
+        write_rows(self.out, table, self.overwrite)
+        return len(table)
+
     def write(self, job: Job) -> list[Path]:
         """Return the files that were written."""
         if self.format == "xdf":
@@ -64,7 +85,7 @@ class Conversion:
         if self.format == "arff":
             from affectscope.offline.cluster_input import convert_to_arff
 
-            convert_to_arff(job, self.out, self.arff_rows, self.overwrite)
+            convert_to_arff(job, self.out, self.arff_rows or "window", self.overwrite)
             return [self.out]
         if self.format == "table":
             from affectscope.offline.convert.table import write_tables

@@ -12,12 +12,12 @@ import numpy as np
 from affectscope.acquisition.files import cells
 from affectscope.acquisition.files.small_table import read_columns
 from affectscope.errors import AffectscopeError
-from affectscope.models.clustering.people import PERSON_COLUMNS
 from affectscope.offline.collect import collect
 from affectscope.offline.job import Job
 from affectscope.offline.trial_table import LEAST_SHARE
 from affectscope.stream.arrays import Floats
 from affectscope.stream.grid import FRAME_S
+from affectscope.stream.people import PERSON_COLUMNS
 from affectscope.stream.signals import RATINGS
 
 PAPER_SCALE = (1.0, 9.0)

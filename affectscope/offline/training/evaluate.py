@@ -55,7 +55,8 @@ def evaluate_recipes(
     signals = parse_signals(signal for recipe in recipes for signal in recipe.all_signals)
     columns = list(dict.fromkeys(column for recipe in recipes for column in recipe.columns))
     examples = data.examples(signals, columns, progress)
-    folds = {scenario: make_folds(examples, scenario) for scenario in scenarios}
+    folds, skipped = _possible_folds(examples, scenarios)
+    scenarios = list(folds)
     if epic:
         _check_windows(examples, scenarios)
     teams = _teams(data, examples, scenarios, leaderboard_path) if epic else []
@@ -70,8 +71,23 @@ def evaluate_recipes(
     summary["comparison"] = [{name: summary[name] for name in _COMPARED}]
     summary["comparison"] += ({name: run.summary[name] for name in _COMPARED} for run in runs)
     summary |= {"epic_teams": teams, "excluded": data.excluded_rows()}
-    summary["notes"] = [*_notes(summary), *data.notes]
+    summary["notes"] = [*_notes(summary), *skipped, *data.notes]
     return first
+
+
+def _possible_folds(
+    examples: Sequence[Example], scenarios: Sequence[str]
+) -> tuple[dict[str, list[Fold]], list[str]]:
+    """The folds of each scenario that the data allow, and why the others were skipped."""
+    folds, errors = {}, {}
+    for scenario in scenarios:
+        try:
+            folds[scenario] = make_folds(examples, scenario)
+        except AffectscopeError as error:
+            errors[scenario] = error
+    if not folds:
+        raise errors[scenarios[0]]
+    return folds, [f"Skipped {scenario}. {error}" for scenario, error in errors.items()]
 
 
 def _evaluate(

@@ -23,10 +23,10 @@ from affectscope.offline.scoring import check_rating_scale
 from affectscope.stream.arrays import Floats
 from affectscope.stream.markers import Marker
 from affectscope.stream.messages import Source
+from affectscope.stream.people import PERSON_COLUMNS
 from affectscope.stream.signals import PHYSIOLOGY, RATINGS, unit_converter
 from affectscope.stream.trials import Trial, TrialRules, TrialTable
 
-_PERSON_COLUMNS = ("participant", "subject", "person")
 _STIMULUS_COLUMNS = ("stimulus", "video")
 _HEAD_LINES = 50
 
@@ -78,10 +78,10 @@ def read_row_table(path: Path, rate_hz: float | None = None) -> RowTable | None:
     if not path.is_file() or not path.name.lower().removesuffix(".gz").endswith((".csv", ".tsv", ".txt")):
         return None
     lines = (words(line) for line in read_head(path).lines[:_HEAD_LINES])
-    if not any("valence" in found and found & set(_PERSON_COLUMNS) for found in lines):
+    if not any("valence" in found and found & set(PERSON_COLUMNS) for found in lines):
         return None
     columns = read_columns(path)
-    person_column = next((name for name in _PERSON_COLUMNS if name in columns), None)
+    person_column = next((name for name in PERSON_COLUMNS if name in columns), None)
     if person_column is None:
         return None
     people = _names(columns[person_column])
