@@ -9,11 +9,20 @@ from affectscope.offline.collect import Collected, collect
 from affectscope.offline.job import Job, Progress
 
 
+def require_inputs(job: Job, model: Model) -> None:
+    """Fail unless the recording holds every signal of one of the model's variants."""
+    lacking = min(
+        ([name for name in each.signals if name not in job.sources] for each in model.variants), key=len
+    )
+    for signal in lacking:
+        job.require_any([signal])
+
+
 def run_model(
     job: Job, model: Model, progress: Progress | None = None, columns: Sequence[str] = ()
 ) -> Collected:
     """The model's predictions, with the ratings and these columns of its signals beside them."""
-    job.require_any(model.signals)
+    require_inputs(job, model)
     return collect(job, model.start(job.trial_rules), model.signals if columns else (), columns, progress)
 
 

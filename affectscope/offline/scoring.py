@@ -18,6 +18,7 @@ from affectscope.offline.collect import Collected, collect, stored_prediction_st
 from affectscope.offline.edits_file import describe_edits
 from affectscope.offline.job import Job, Progress
 from affectscope.offline.manifest import Entry
+from affectscope.offline.predicting import require_inputs
 from affectscope.stream.arrays import Floats
 from affectscope.stream.grid import FRAME_RATE_HZ
 from affectscope.stream.signals import PHYSIOLOGY, RATING_HIGHEST, RATING_LOWEST, RATINGS
@@ -47,7 +48,7 @@ def score_job(
     is_stored = model is None and stored_prediction_stream(job) is not None
     model = model or load_model(job.options.model_path)
     if not is_stored:
-        job.require_any(model.signals)
+        require_inputs(job, model)
     collected = collect(
         job,
         None if is_stored else model.start(job.trial_rules),

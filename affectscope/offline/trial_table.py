@@ -14,6 +14,7 @@ from affectscope.offline.job import Job, Progress
 from affectscope.offline.result_tables import frame_batches, time_column
 from affectscope.stream.arrays import Floats
 from affectscope.stream.grid import FRAME_RATE_HZ, SAME_TIME_S
+from affectscope.stream.signals import TRIGGER
 from affectscope.stream.trials import Trial
 
 # A mean over less of a trial than this would not stand for the trial.
@@ -83,6 +84,10 @@ def trial_features(
     """
     columns = public_columns(job.signals if signals is None else signals)
     averager = _Averager(job, [column for column in columns if not column.labels], progress)
+    if not (job.trials or window_s or TRIGGER in job.sources):
+        from affectscope.offline.scr.trials import OnsetSource, find_trials
+
+        job.trials, _ = find_trials(job, "", OnsetSource())  # a photosensor's, if there is one
     if not (job.trials or window_s):
         raise AffectscopeError(
             f"{job.recording.path} has no markers, so it has no trials. If a channel carries the codes, "

@@ -174,3 +174,12 @@ def test_recordings_become_windows_or_trials(run, tmp_path):
 def test_the_weather_table(data, run):
     output = run("cluster", data / "weather.arff", "--label", "play").stdout
     assert all(words in output for words in ("K-means", "DBSCAN", "EM", "Log-likelihood", "9/14"))
+
+
+def test_people_under_an_unknown_heading_are_not_split_over_folds():
+    people = np.repeat(np.arange(12), 10)
+    table = pd.DataFrame({"VP": [f"s{each}" for each in people], "x": np.sin(people * 9), "kind": people % 2})
+    with pytest.raises(AffectscopeError, match="--group VP"):
+        classify_rows(table, "kind")
+    assert classify_rows(table, "kind", group="VP").summary["groups"] == 12
+    assert classify_rows(table, "kind", group="none").summary["forest"]["accuracy"] == 1

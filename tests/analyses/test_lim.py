@@ -73,6 +73,13 @@ def test_an_overlapping_response_gets_its_own_columns_and_the_row_redraws_the_cu
     assert curve_of_row(row).at(TIMES_S) == pytest.approx(curve.at(TIMES_S), abs=0.003)
 
 
+def test_trough_to_peak_finds_a_rise_after_an_earlier_one_has_levelled_off():
+    earlier, own = Response(-0.54, 0.59), Response(1.76, 1.52)
+    row = fit_scr(TIMES_S, LimCurve(3.4, 0.07, 1.29, 2.39, (earlier, own)).at(TIMES_S) + noise(0.002)).row()
+    assert row["amplitude_us"] == pytest.approx(0.26, abs=0.02)
+    assert row["latency_s"] == pytest.approx(2.1, abs=0.3)
+
+
 def test_trough_to_peak_ignores_a_drift_before_the_response():
     row = fit_scr(TIMES_S, CURVE.at(TIMES_S) + 0.002 * TIMES_S + noise(0.002)).row()
     assert row["amplitude_us"] == pytest.approx(CURVE.height_us(CURVE.responses[0]), rel=0.04)

@@ -241,3 +241,20 @@ def test_a_table_of_several_people_is_no_recording(run, table, tmp_path):
     assert len(table("features", one)) == 200
     two = write_csv(tmp_path / "two.csv", ["eda"], duration_s=10, subject=lambda times_s: times_s // 5)
     assert "several people" in run("features", two, "--out", tmp_path / "x.csv", fails=True).stderr
+
+
+def test_without_markers_a_photosensor_gives_the_trials(table, tmp_path):
+    path = write_csv(tmp_path / "p.csv", ["eda"], Photosensor=lambda times_s: 5.0 * (times_s % 30 < 24))
+    trials = table("features", path, "--by", "trial")
+    assert trials["onset_s"].tolist() == pytest.approx([24, 54, 84], abs=0.01)
+    assert trials["duration_s"].tolist() == pytest.approx([6, 6, 6], abs=0.01)
+
+
+def test_a_model_names_the_signal_that_a_recording_lacks(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("AFFECTSCOPE_HOME", str(tmp_path))
+    rated = write_csv(tmp_path / "a.csv", ["eda", "skt"], valence=np.sqrt, arousal=np.sqrt)
+    model = tmp_path / "two.model"
+    run("train", rated, "--signals", "eda,skt", "--regressor", "ridge", "--out", model)
+    path = write_csv(tmp_path / "b.csv", ["eda"], valence=np.sqrt, arousal=np.sqrt)
+    for command in (("score",), ("predict", "--out", tmp_path / "out.csv")):
+        assert "--map skt=" in run(*command, path, "--model", model, fails=True).stderr

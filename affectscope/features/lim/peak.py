@@ -37,12 +37,27 @@ def trough_to_peak(
     )
     left_us = noise_us * math.sqrt(weights @ weights) / weights.sum()
     least_us = max(threshold_us, NOISE_MARGIN * left_us)
+    span = max(1, round(FOOT_S / period_s))
     for trough, peak in _swings(smooth_us, least_us):
-        start = trough + _foot(smooth_us[trough : peak + 1], max(1, round(FOOT_S / period_s)), left_us)
+        start = trough + _foot(smooth_us[trough : peak + 1], span, left_us)
+        if times_s[start] < latency_s[0]:
+            # An earlier response may level off, without falling, before the stimulus's own begins.
+            trough = int(times_s.searchsorted(latency_s[0]))
+            trough += _pause(smooth_us[trough : peak + 1], span, least_us)
+            if trough < peak:
+                start = trough + _foot(smooth_us[trough : peak + 1], span, left_us)
         amplitude_us = float(smooth_us[peak] - smooth_us[start])
         if latency_s[0] <= times_s[start] <= latency_s[1] and amplitude_us >= least_us:
             return Rise(float(times_s[start]), float(times_s[peak]), amplitude_us)
     return None
+
+
+def _pause(rise_us: Floats, span: int, least_us: float) -> int:
+    """The first sample at which a rise has stopped, if a brisk one follows; else the number of samples."""
+    stops = np.flatnonzero(np.diff(rise_us) <= 0)
+    after_us = rise_us[stops[0] :] if len(stops) else rise_us[:0]
+    is_brisk = len(after_us) > span and (after_us[span:] - after_us[:-span]).max() >= least_us / 2
+    return int(stops[0]) if is_brisk else len(rise_us)
 
 
 def _foot(rise_us: Floats, span: int, noise_us: float) -> int:

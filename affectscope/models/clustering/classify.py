@@ -11,6 +11,7 @@ from sklearn.ensemble import RandomForestClassifier
 from affectscope.errors import AffectscopeError
 from affectscope.models.clustering.agreement import agreement, majority_agreement
 from affectscope.models.clustering.columns import (
+    Prepared,
     as_names,
     find_column,
     is_simulated,
@@ -24,6 +25,7 @@ FOLDS = 5
 MOST_ROWS_A_TREE = 5_000
 RESAMPLES = 2000
 FEWEST_RESAMPLED = 5
+FEWEST_ROWS_A_PERSON = 3
 INDEPENDENT = "none"  # as `group`: every row stands alone
 
 
@@ -46,9 +48,11 @@ def classify_rows(
 ) -> Classification:
     """Rows that share their `group` stay in one fold. By default that is the column that names the person."""
     table = table.reset_index(drop=True).rename(columns=str)
-    group = _group_column(table, group)
+    is_stated, group = group is not None, _group_column(table, group)
     prepared = prepare(table, label, columns, [*ignore, *([group] if group else [])], per_person)
     notes = list(prepared.notes)
+    if group is None and not is_stated:
+        _refuse_hidden_people(table, prepared)
     rows = np.flatnonzero(prepared.truth >= 0)
     truth = prepared.truth[rows]
     inputs = np.hstack([prepared.numbers.to_numpy(np.float32), prepared.indicators.to_numpy(np.float32)])[
@@ -109,6 +113,22 @@ def _group_column(table: pd.DataFrame, group: str | None) -> str | None:
     # Only an identifier that repeats ties rows together.
     ids = (name for name in table if name.lower() == "id" and table[name].dropna().duplicated().any())
     return next(ids, None)
+
+
+def _refuse_hidden_people(table: pd.DataFrame, prepared: Prepared) -> None:
+    """Many names, each with several rows and only one class, are people under a heading of the lab's own."""
+    is_labelled = prepared.truth >= 0
+    for name in table.select_dtypes(exclude="number").columns.drop(prepared.label, errors="ignore"):
+        classes = pd.Series(prepared.truth[is_labelled]).groupby(
+            as_names(table[name])[is_labelled].to_numpy()
+        )
+        sizes = classes.size()
+        is_many = len(sizes) >= max(FEWEST_RESAMPLED, 2 * len(prepared.classes))
+        if is_many and sizes.median() >= FEWEST_ROWS_A_PERSON and classes.nunique().max() == 1:
+            raise AffectscopeError(
+                f"Each {name} has several rows and only one {prepared.label}, so a forest could score by "
+                f"knowing the {name}. Give --group {name} to keep each in one fold, or --group {INDEPENDENT}."
+            )
 
 
 def _units(table: pd.DataFrame, group: str, rows: np.ndarray) -> np.ndarray:

@@ -38,7 +38,7 @@ def cut_epochs(job: Job, participant: str, source: OnsetSource, epoch_s: float) 
     conductance = Conductance()
     for output in job.run(measured=["eda"]):
         conductance.add(output)
-    trials, origin = _find_trials(job, participant, source)
+    trials, origin = find_trials(job, participant, source)
     stimuli = [trial for trial in trials if is_stimulus(trial) and trial.onset_s >= job.record_start_s]
     if not stimuli:
         cause = "only rest, baseline, practice or lead-in" if trials else "no markers"
@@ -52,7 +52,8 @@ def cut_epochs(job: Job, participant: str, source: OnsetSource, epoch_s: float) 
     ], origin
 
 
-def _find_trials(job: Job, participant: str, source: OnsetSource) -> tuple[list[Trial], str]:
+def find_trials(job: Job, participant: str, source: OnsetSource) -> tuple[list[Trial], str]:
+    """After a run: the trials, and where their onsets came from."""
     if source.events:
         return source.events.trials(job, participant), "the events table"
     has_trigger = TRIGGER in job.sources
