@@ -86,3 +86,9 @@ def test_mistakes_are_named(folder):
         affectscope.load("p1.xdf", rate=100)
     with pytest.raises(affectscope.AffectscopeError, match=r"nothing\.xdf"):
         affectscope.load("nothing.xdf")
+    with pytest.raises(affectscope.AffectscopeError, match="s, ms, us, min"):
+        affectscope.load("p1.xdf", time_unit="h")
+    with pytest.raises(affectscope.AffectscopeError, match="'trial' or 'stimulus'"):
+        affectscope.fit_scr("p1.xdf", by="picture")
+    with pytest.raises(affectscope.AffectscopeError, match="regressor called 'lasso'"):
+        affectscope.evaluate("p1.xdf", regressors="lasso", signals="eda")

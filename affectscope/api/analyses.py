@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from affectscope.api.arguments import PathLike, Paths, Reading, as_path, as_paths, reading_options
+from affectscope.errors import AffectscopeError
 from affectscope.models.clustering.classify import Classification, classify_rows
 from affectscope.models.clustering.cluster import Clustering, cluster_rows
 from affectscope.offline.cluster_input import RowOptions, load_rows
@@ -23,6 +24,10 @@ def _take_reading(settings: dict[str, Any]) -> Options:
 def fit_scr(data: Paths, *, manifest: PathLike | None = None, **settings: Any) -> ScrStudy:
     """The work of `scr`. Takes the fields of `ScrOptions` and of `Reading`; see `.table` and `.summary`."""
     options = _take_reading(settings)
+    if settings.get("by", "trial") not in ("trial", "stimulus"):
+        raise AffectscopeError(
+            f"Curves cannot be fitted by {settings['by']!r}. Choose 'trial' or 'stimulus'."
+        )
     paths = {name: as_path(settings.get(name)) for name in ("events", "ratings", "trial_model")}
     return analyse_scr(as_paths(data), ScrOptions(**(settings | paths)), options, as_path(manifest))
 

@@ -5,7 +5,7 @@ import os
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Literal, TypedDict, Unpack
+from typing import Literal, TypedDict, Unpack, get_args
 
 from affectscope.acquisition.map_rule import MapRule, parse_map
 from affectscope.errors import AffectscopeError
@@ -15,13 +15,14 @@ from affectscope.offline.options import Options
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
+TimeUnit = Literal["s", "ms", "us", "min"]
 
 
 class Reading(TypedDict, total=False):
     """How files are read: the commands' --rate, --time-unit, --map, --study and so on."""
 
     rate_hz: float
-    time_unit: Literal["s", "ms", "us", "min"]
+    time_unit: TimeUnit
     mapping: Mapping[str, str]  # signal to [STREAM/]CHANNEL[:UNIT]
     study: PathLike
     scr_threshold_us: float
@@ -40,6 +41,10 @@ def reading_options(**reading: Unpack[Reading]) -> Options:
     ):
         if value is not None and not 0 < value < math.inf:
             raise AffectscopeError(f"{name} is {value}. Give a number above 0.")
+    if reading.get("time_unit") not in (None, *get_args(TimeUnit)):
+        raise AffectscopeError(
+            f"time_unit is {reading['time_unit']!r}. Choose from {', '.join(get_args(TimeUnit))}."
+        )
     options = Options(
         reading.get("rate_hz"),
         reading.get("time_unit"),
@@ -57,6 +62,10 @@ def map_rules(mapping: Mapping[str, str] | None) -> tuple[MapRule, ...]:
 
 def as_paths(paths: Paths) -> list[Path]:
     return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
+
+
+def as_names(names: str | Iterable[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
 
 
 def as_path(path: PathLike | None) -> Path | None:

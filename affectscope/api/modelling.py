@@ -9,6 +9,7 @@ from affectscope.api.arguments import (
     Paths,
     Reading,
     as_model,
+    as_names,
     as_path,
     as_paths,
     reading_options,
@@ -65,7 +66,7 @@ def train(
     path = Path(out)
     files = TrainingData.open(as_paths(data), as_path(manifest), reading_options(**reading))
     check_output(path, overwrite, inputs=files.paths)
-    recipe = Recipe(regressor=regressor, signals=tuple(signals), known_stimulus=known_stimulus)
+    recipe = Recipe(regressor=regressor, signals=as_names(signals), known_stimulus=known_stimulus)
     save_model(train_model(files, recipe, path.stem), path, overwrite)
     warn(files.notes)
     return load_model(path)
@@ -85,6 +86,7 @@ def evaluate(
     """What `evaluate --json` prints."""
     files = TrainingData.open(as_paths(data), as_path(manifest), reading_options(**reading))
     recipes = [
-        Recipe(regressor=name, signals=tuple(signals), known_stimulus=known_stimulus) for name in regressors
+        Recipe(regressor=name, signals=as_names(signals), known_stimulus=known_stimulus)
+        for name in as_names(regressors) or ["default"]
     ]
     return evaluate_recipes(files, recipes, [check_scenario(scenario)], epic).summary

@@ -35,8 +35,6 @@ class Outputs(NamedTuple):
         from affectscope.offline.tables import check_table_output
         from affectscope.output_files import check_output
 
-        if self.figures_folder and not self.report_path:
-            raise click.UsageError("--figures saves the report's figures. Add --report F.html.")
         paths = [path for path in (self.out, self.report_path, also) if path]
         if len({path.resolve() for path in paths}) < len(paths):
             raise click.UsageError("Two results would go to the same file. Give each its own name.")
@@ -69,9 +67,7 @@ def output_options(table_help: str) -> Callable[[Callable[..., None]], Callable[
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @click.option("--out", type=shared.PATH, metavar="F.csv", help=table_help)
         @shared.json_option
-        @shared.report_option
-        @shared.figures_option
-        @shared.figure_format_option
+        @shared.report_options
         @shared.overwrite_option
         @functools.wraps(command)
         def with_outputs(**arguments: Any) -> None:

@@ -35,9 +35,7 @@ if TYPE_CHECKING:
 @click.option("--leaderboard", type=shared.PATH, help="epic-leaderboard.csv, if no folder above DATA has it.")
 @shared.manifest_option
 @shared.json_option
-@shared.report_option
-@shared.figures_option
-@shared.figure_format_option
+@shared.report_options
 @shared.overwrite_option
 @file_options
 def evaluate(
@@ -66,8 +64,6 @@ def evaluate(
     from affectscope.output_files import check_output
     from affectscope.ui.evaluation_tables import evaluation_tables, evaluation_text
 
-    if figures_folder and not report_path:
-        raise click.UsageError("--figures saves the report's figures. Add --report F.html.")
     if leaderboard and not epic:
         raise click.UsageError("--leaderboard holds scores on EPiC's windows. Add --epic.")
     recipes = [replace(recipe, regressor=name) for name in listed(regressors, REGRESSOR_NAMES)] or [recipe]

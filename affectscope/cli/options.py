@@ -1,6 +1,8 @@
 """Options that several commands share."""
 
+import functools
 import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -60,13 +62,21 @@ manifest_option = click.option(
 table_option = click.option("--out", required=True, type=PATH, metavar="F.csv", help="The table to write.")
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace output files that exist.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-report_option = click.option("--report", "report_path", type=PATH, help="Write an HTML report to this file.")
-figures_option = click.option(
-    "--figures", "figures_folder", type=PATH, help="With --report: also save each figure in this folder."
-)
-figure_format_option = click.option(
-    "--figure-format", type=click.Choice(["svg", "pdf"]), default="svg", show_default=True
-)
+
+
+def report_options(command: Callable[..., None]) -> Callable[..., None]:
+    @click.option("--report", "report_path", type=PATH, help="Write an HTML report to this file.")
+    @click.option(
+        "--figures", "figures_folder", type=PATH, help="With --report: also save each figure in this folder."
+    )
+    @click.option("--figure-format", type=click.Choice(["svg", "pdf"]), default="svg", show_default=True)
+    @functools.wraps(command)
+    def checked(**arguments: Any) -> None:
+        if arguments["figures_folder"] and not arguments["report_path"]:
+            raise click.UsageError("--figures saves the report's figures. Add --report F.html.")
+        command(**arguments)
+
+    return checked
 
 
 def warn(message: str) -> None:

@@ -16,9 +16,7 @@ if TYPE_CHECKING:
 @shared.model_option
 @shared.manifest_option
 @shared.json_option
-@shared.report_option
-@shared.figures_option
-@shared.figure_format_option
+@shared.report_options
 @shared.overwrite_option
 @file_options
 def score(
@@ -41,8 +39,6 @@ def score(
     from affectscope.output_files import check_output
     from affectscope.ui.score_tables import score_text
 
-    if figures_folder and not report_path:
-        raise click.UsageError("--figures saves the report's figures. Add --report F.html.")
     if report_path:
         check_output(report_path, overwrite, inputs=files)
     model = load_model(model_path) if model_path else None

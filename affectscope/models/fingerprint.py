@@ -4,6 +4,7 @@ A fingerprint holds one bit a second, whether the signal bends up or down, and s
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,12 @@ _LONGEST_FRAMES = int(24 * 3600 * FRAME_RATE_HZ)
 _LEAST_AGREEMENT = 0.3
 _LEAST_Z = 6.0
 _MEDIAN_ABSOLUTE_Z = 0.6745
+_SURE_AGREEMENT = 0.999
+
+
+class Match(NamedTuple):
+    agreement: float  # the highest, up to 1, at any offset that fits beyond chance; else 0
+    strength: float  # from 1 on, it is beyond chance
 
 
 def _bends(values: Floats) -> Floats:
@@ -32,18 +39,32 @@ def fingerprint(values: Floats) -> np.ndarray:
     return np.packbits(bits[: len(bits) // 8 * 8])
 
 
-def match_strengths(fingerprints: Sequence[np.ndarray], values: Floats) -> list[float]:
-    """How well `values` fit each fingerprint at its best offset; from 1 on they are the same recording."""
+def is_among(fingerprints: Sequence[np.ndarray], values: Floats) -> bool:
+    """Whether `values` overlap one of these recordings.
+
+    People who follow one timetable respond at the same moments, and so match each other beyond chance.
+    Where several recordings match, the best must leave under half the disagreement of their median.
+    """
+    found = sorted(match.agreement for match in matches(fingerprints, values) if match.strength >= 1)
+    if len(found) < 2:
+        return bool(found)
+    return found[-1] >= _SURE_AGREEMENT or 1 - found[-1] < (1 - float(np.median(found[:-1]))) / 2
+
+
+def matches(fingerprints: Sequence[np.ndarray], values: Floats) -> list[Match]:
     # Large bends are the ones that survive resampling, so they count for more.
     queries = [np.sign(bends) * np.sqrt(np.abs(bends)) for bends in (_bends(values[at:]) for at in _PHASES)]
     queries = [query for query in queries if query.any()]
     return [
-        max((_strength(np.unpackbits(bits) * 2.0 - 1, query) for query in queries if len(bits)), default=0.0)
+        max(
+            (_match(np.unpackbits(bits) * 2.0 - 1, query) for query in queries if len(bits)),
+            default=Match(0, 0),
+        )
         for bits in fingerprints
     ]
 
 
-def _strength(signs: Floats, query: Floats) -> float:
+def _match(signs: Floats, query: Floats) -> Match:
     size = 1 << (len(signs) + len(query)).bit_length()
     known = np.fft.rfft([signs, np.ones(len(signs)), np.ones(len(signs))], size)
     asked = np.fft.rfft([query, np.abs(query), query * query], size)
@@ -53,4 +74,5 @@ def _strength(signs: Floats, query: Floats) -> float:
     z = agreeing / np.sqrt(np.maximum(squares, floor * floor))
     # Smooth or periodic signals agree by chance more often, which shows at the other offsets.
     z /= max(1.0, float(np.median(np.abs(z[weight > floor]))) / _MEDIAN_ABSOLUTE_Z)
-    return float(np.minimum(agreement / _LEAST_AGREEMENT, z / _LEAST_Z).max())
+    strengths = np.minimum(agreement / _LEAST_AGREEMENT, z / _LEAST_Z)
+    return Match(float(agreement[strengths >= 1].max(initial=0)), float(strengths.max()))

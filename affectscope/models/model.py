@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from affectscope.features.stage import Frames
-from affectscope.models.fingerprint import match_strengths
+from affectscope.models.fingerprint import is_among
 from affectscope.models.predictor import PREDICTION_COLUMNS, Predictions
 from affectscope.models.stimuli import Courses
 from affectscope.models.variant import NO_STIMULUS, Guard, Variant
@@ -85,7 +85,7 @@ class Model:
         """Whether these consecutive frames, which hold `fingerprint_columns`, overlap its training data."""
         for column in self.fingerprint_columns:
             known = [each.bits for each in self.fingerprints if each.column == column]
-            if column in frames.positions and max(match_strengths(known, frames.column(column))) >= 1:
+            if column in frames.positions and is_among(known, frames.column(column)):
                 return True
         return False
 

@@ -112,7 +112,8 @@ class Job:
         measured = [signal for signal in measured if signal in self.sources]
         pipeline = Pipeline(predictor, measured, self.settings, self.edits, columns)
         self.markers, self.gaps = [], []
-        self._quality_counts = {signal: np.zeros(max(Quality) + 1, int) for signal in PHYSIOLOGY}
+        if predictor or measured:  # a run for the ratings alone must not wipe them
+            self._quality_counts = {signal: np.zeros(max(Quality) + 1, int) for signal in PHYSIOLOGY}
         for message in self._messages():
             output = pipeline.process(message)
             if output.chunks:
@@ -144,6 +145,8 @@ class Job:
                 )
                 if signal in _OTHER_UNITS and quality in _WRONG_LEVELS and not counts[:BAD].any():
                     remarks[-1] += f" If its unit is another, say so, as in --map {_OTHER_UNITS[signal]}."
+        if self._quality_counts and not any(counts.any() for counts in self._quality_counts.values()):
+            remarks.append("Its signals hold too few samples to be measured.")
         streams = {self.sources[signal].stream_id for signal in self.signals}
         if gaps := sum(gap.stream_id in streams for gap in self.gaps):
             remarks.append(f"Gaps in the signals: {gaps}. `affectscope info` lists them.")

@@ -122,16 +122,16 @@ def _frames(times_s: Floats) -> Floats:
 
 
 def check_rating_scale(path: Path, rated: Floats) -> None:
-    known = rated[np.isfinite(rated)]
-    if not len(known):
+    known = [column[np.isfinite(column)] for column in rated.T if np.isfinite(column).any()]
+    if not known:
         raise AffectscopeError(f"{path} cannot be scored: its rating channels are empty.")
-    low, high = np.percentile(known, [0.1, 99.9])
-    if low < RATING_LOWEST - OFF_SCALE_MARGIN or high > RATING_HIGHEST + OFF_SCALE_MARGIN or high <= 1:
-        raise AffectscopeError(
-            f"The ratings in {path} run from {low:.3g} to {high:.3g}, not on the scale from "
-            f"{RATING_LOWEST} to {RATING_HIGHEST}. State theirs in a study file, or as in "
-            "--map valence=CHANNEL:-1..1 --map arousal=CHANNEL:-1..1."
-        )
+    for low, high in (np.percentile(column, [0.1, 99.9]) for column in known):
+        if low < RATING_LOWEST - OFF_SCALE_MARGIN or high > RATING_HIGHEST + OFF_SCALE_MARGIN or high <= 1:
+            raise AffectscopeError(
+                f"Ratings in {path} run from {low:.3g} to {high:.3g}, not on the scale from "
+                f"{RATING_LOWEST} to {RATING_HIGHEST}. State theirs in a study file, or as in "
+                "--map valence=CHANNEL:-1..1 --map arousal=CHANNEL:-1..1."
+            )
 
 
 def _overview(collected: Collected, times_s: Floats) -> dict[str, Floats]:

@@ -176,13 +176,9 @@ class Pipeline:
             piece = max(1, int(LONGEST_PIECE_S * run.rate_hz)) if run.rate_hz else len(values)
             for start in range(0, len(values), piece):
                 part = slice(start, start + piece)
-                is_continuous = run.is_continuous or start > 0
-                self._route(
-                    header.id,
-                    Run(start, run.times_s[part], run.rate_hz, None, is_continuous),
-                    values[part],
-                    output,
-                )
+                gap, is_continuous = (None, True) if start else (run.gap, run.is_continuous)
+                piece_run = Run(start, run.times_s[part], run.rate_hz, gap, is_continuous)
+                self._route(header.id, piece_run, values[part], output)
 
     def _route(self, stream_id: int, run: Run, raw: np.ndarray, output: Output) -> None:
         has_new_rows = False
@@ -194,6 +190,8 @@ class Pipeline:
             output.samples.append(Samples(signal, times_s, values))
             if track := self._tracks.get(signal):
                 is_continuous = run.is_continuous and signal not in self._interrupted
+                if not (is_continuous or signal in self._interrupted):
+                    is_continuous = track.step_over(run.lost_s, times_s[0])
                 self._interrupted.discard(signal)
                 frames, events = track.process(times_s, values, run.rate_hz, is_continuous)
                 output.events += events

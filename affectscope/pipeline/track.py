@@ -12,7 +12,7 @@ from affectscope.features.registry import signal_columns, stages_for
 from affectscope.features.stage import SENSOR_STEP, Block, Event, FeatureSettings, Frames, SignalInfo, Stage
 from affectscope.pipeline.edits import Edits
 from affectscope.stream.arrays import Floats, Ints
-from affectscope.stream.grid import FRAME_RATE_HZ, completed_frames, first_frame_from
+from affectscope.stream.grid import FRAME_RATE_HZ, SAME_TIME_S, completed_frames, first_frame_from
 from affectscope.stream.ring import RingBuffer
 from affectscope.stream.signals import SIGNALS
 
@@ -46,6 +46,13 @@ class Track:
         if self._info is not None:
             self._sensor_count += 1
             self._info = None
+
+    def step_over(self, lost_s: float, time_s: float) -> bool:
+        """Leave out the frames of a loss that ends at `time_s`, if the stages can carry on after it."""
+        is_harmless = lost_s <= SIGNALS[self.signal].harmless_loss_s + SAME_TIME_S
+        if is_harmless:
+            self.next_frame = max(self.next_frame, first_frame_from(time_s))
+        return is_harmless
 
     def process(
         self, times_s: Floats, values: Floats, rate_hz: float, is_continuous: bool

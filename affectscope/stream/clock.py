@@ -40,6 +40,13 @@ class Run(NamedTuple):
     gap: Gap | None  # the break just before it
     is_continuous: bool  # filters may carry on from the run before
 
+    @property
+    def lost_s(self) -> float:
+        """How long the samples missing before it would have lasted; infinite after any other break."""
+        if self.gap is None or self.gap.cause != _CAUSES[dejitter.JUMPED_AHEAD]:
+            return math.inf
+        return self.gap.end_s - self.gap.start_s - 1 / self.rate_hz
+
 
 class StreamClock:
     def __init__(self, header: StreamHeader) -> None:

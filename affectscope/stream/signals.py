@@ -16,14 +16,15 @@ class Signal:
     title: str
     unit: str = ""  # empty where the measures need none, and values stay as the device sends them
     lowest_rate_hz: float = 0.0
+    harmless_loss_s: float = 0.0  # it is so slow that its stages carry on across a lost packet this long
 
 
 PHYSIOLOGY = {
     "ecg": Signal("ECG", lowest_rate_hz=50.0),
     "ppg": Signal("Pulse", lowest_rate_hz=12.0),
-    "eda": Signal("EDA", "µS", lowest_rate_hz=0.9),
-    "rsp": Signal("Respiration", lowest_rate_hz=1.9),
-    "skt": Signal("Skin temperature", "°C"),
+    "eda": Signal("EDA", "µS", lowest_rate_hz=0.9, harmless_loss_s=0.1),
+    "rsp": Signal("Respiration", lowest_rate_hz=1.9, harmless_loss_s=0.1),
+    "skt": Signal("Skin temperature", "°C", harmless_loss_s=0.1),
     "emg_zygo": Signal("Zygomaticus EMG", lowest_rate_hz=9.0),
     "emg_coru": Signal("Corrugator EMG", lowest_rate_hz=9.0),
     "emg_trap": Signal("Trapezius EMG", lowest_rate_hz=9.0),

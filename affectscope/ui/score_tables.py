@@ -14,10 +14,15 @@ MEASURE_TITLES = {"rmse": "RMSE", "mae": "MAE", "r": "r", "ccc": "CCC"}
 
 def score_row(title: str, scored: Mapping[str, Any], heading: str = "") -> dict[str, Any]:
     return {heading: title} | {
-        f"{rating.capitalize()} {MEASURE_TITLES[measure]}": scored[rating][measure]
+        f"{rating.capitalize()} {MEASURE_TITLES[measure]}": _rounded(scored[rating][measure])
         for rating in RATINGS
         for measure in MEASURES
     }
+
+
+def _rounded(score: float | None) -> float | None:
+    """A report gives tiny numbers an exponent, which a score of nothing does not deserve."""
+    return None if score is None else round(score, 3) + 0.0
 
 
 def part_tables(summary: Mapping[str, Any]) -> list[tuple[str, list[dict[str, Any]]]]:

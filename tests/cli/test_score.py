@@ -88,3 +88,11 @@ def test_the_report_needs_no_network_and_keeps_markers_as_text(run, tmp_path):
     assert 'src="http' not in html
     assert "simulated data" in html
     assert len(list((tmp_path / "figures").glob("*.pdf"))) == html.count("<figure>") >= 3
+
+
+def test_each_rating_must_be_on_the_scale(run, tmp_path):
+    path = write_csv(
+        tmp_path / "p.csv", ["eda"], 30, valence=lambda t: 5 + np.sin(t), arousal=lambda t: t / 30
+    )
+    assert "not on the scale" in run("score", path, fails=True).stderr
+    assert "Add --report" in run("score", path, "--figures", tmp_path, fails=True).stderr

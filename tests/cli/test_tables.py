@@ -258,3 +258,24 @@ def test_a_model_names_the_signal_that_a_recording_lacks(run, tmp_path, monkeypa
     path = write_csv(tmp_path / "b.csv", ["eda"], valence=np.sqrt, arousal=np.sqrt)
     for command in (("score",), ("predict", "--out", tmp_path / "out.csv")):
         assert "--map skt=" in run(*command, path, "--model", model, fails=True).stderr
+
+
+def test_lost_packets_cost_no_scr_or_breath_and_fill_no_frame(table, tmp_path):
+    path = write_csv(tmp_path / "whole.csv", ["eda", "rsp"], duration_s=240)
+    pd.read_csv(path).query("time_s % 3 < 2.94").to_csv(tmp_path / "lossy.csv", index=False)
+    whole, lossy = table("events", path), table("events", tmp_path / "lossy.csv")
+    for signal in ("eda", "rsp"):
+        expected_s, found_s = (each[each["signal"] == signal]["time_s"].to_numpy() for each in (whole, lossy))
+        assert found_s == pytest.approx(expected_s, abs=0.3)
+    features = table("features", tmp_path / "lossy.csv").set_index("time_s")
+    assert features.loc[[29.9, 29.95, 30.0], "eda_us"].isna().tolist() == [False, True, False]
+
+
+def test_one_row_is_said_to_be_too_few(run, tmp_path):
+    (tmp_path / "one.csv").write_text("time_s,eda\n0,5\n")
+    assert "too few samples" in run("events", tmp_path / "one.csv", "--out", tmp_path / "out.csv").stderr
+
+
+def test_clustering_a_rated_recording_tells_of_its_bad_signal(run, tmp_path):
+    path = write_csv(tmp_path / "p.csv", ["eda"], ecg=np.zeros_like, valence=np.sqrt, arousal=np.sqrt)
+    assert "ECG was bad" in run("cluster", path).stderr

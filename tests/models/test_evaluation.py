@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from affectscope.features.stage import Frames
-from affectscope.models.fingerprint import fingerprint, match_strengths
+from affectscope.models.fingerprint import fingerprint, is_among, matches
 from affectscope.models.scored import ScoredRecording, summarise, summarise_part
 from affectscope.models.training.calibration import calibration_gain
 from affectscope.models.training.chance import chance_level
@@ -16,6 +16,7 @@ from affectscope.models.training.examples import Example, gather_rows
 from affectscope.models.training.folds import SCENARIOS, Fold, epic_window, make_folds
 from affectscope.models.training.recipe import Recipe
 from affectscope.stream.trials import Trial
+from tests.analyses.responses import conductance
 from tests.rated_study import responsive_eda
 
 TIMES_S = np.arange(480 * 20) / 20
@@ -128,8 +129,22 @@ def test_calibration_learns_from_earlier_trials_only():
 def test_a_fingerprint_knows_a_noisy_part_of_its_recording_and_no_other():
     known, other = (responsive_eda(np.full(24_000, 6.0), seed) for seed in (1, 2))
     part = 3 * known[7013:13_000] + np.random.default_rng(0).normal(0, 0.03, 5987)
-    own, foreign = match_strengths([fingerprint(known), fingerprint(other)], part)
-    assert foreign < 1 < own
+    own, foreign = matches([fingerprint(known), fingerprint(other)], part)
+    assert foreign.strength < 1 < own.strength
+
+
+def test_people_who_follow_one_timetable_are_not_taken_for_each_other():
+    random, times_s, onsets_s = np.random.default_rng(0), np.arange(12_000) / 20, np.arange(20, 580, 20.0)
+    *known, new = (
+        conductance(times_s, onsets_s + random.normal(0, 0.2, 28), random.lognormal(0, 0.6, 28))
+        + random.normal(0, 0.01, len(times_s))
+        for _ in range(5)
+    )
+    fingerprints = [fingerprint(each) for each in known]
+    assert max(matches(fingerprints, new)).strength > 1
+    assert not is_among(fingerprints, new)
+    assert is_among(fingerprints, known[2])
+    assert is_among(fingerprints, 2 * known[2][2002:])
 
 
 def test_evaluate_compares_regressors_in_the_shape_of_score(run, manifest, tmp_path):
