@@ -28,8 +28,8 @@ def fit_scr(data: Paths, *, manifest: PathLike | None = None, **settings: Any) -
         raise AffectscopeError(
             f"Curves cannot be fitted by {settings['by']!r}. Choose 'trial' or 'stimulus'."
         )
-    paths = {name: as_path(settings.get(name)) for name in ("events", "ratings", "trial_model")}
-    return analyse_scr(as_paths(data), ScrOptions(**(settings | paths)), options, as_path(manifest))
+    settings |= {name: as_path(settings.get(name)) for name in ("events", "ratings", "trial_model")}
+    return analyse_scr(as_paths(data), ScrOptions(**settings), options, as_path(manifest))
 
 
 def _rows(

@@ -26,6 +26,6 @@ def columns_by_rate(times_s: Floats, columns: Mapping[int, Floats]) -> dict[floa
         is_even = np.mean(np.abs(np.diff(times_s[rows]) - step_s) < 0.4 * step_s) > 0.9
         if is_even and step_s <= _LONGEST_STEP_S:
             rates_hz.setdefault(float(f"{1 / step_s:.5g}"), []).extend(positions)
-            any_is_slow |= np.mean(np.diff(rows) > 1) > 0.3
+            any_is_slow |= bool(np.mean(np.diff(rows) > 1) > 0.3)
     # Where no column keeps skipping rows, an empty cell is a lost sample.
     return rates_hz if any_is_slow else {}

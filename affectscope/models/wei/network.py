@@ -30,7 +30,7 @@ def fit_network(scaled: Floats, target: Floats, neurons: int, seed: int = 0) -> 
 
     def cost(weights: Floats) -> tuple[float, Floats]:
         residuals = target - network(weights)(scaled)
-        return residuals @ residuals + WEIGHT_DECAY * (weights @ weights), residuals
+        return float(residuals @ residuals + WEIGHT_DECAY * (weights @ weights)), residuals
 
     weights = np.random.default_rng(seed).normal(size=split + neurons + 1)
     weights[split:] *= 0.1

@@ -86,7 +86,7 @@ def regress_ratings(
 
     scaled = whole.scaling(x)
     fitted = _predict(whole.chosen, scaled)
-    summary = {
+    summary: dict[str, Any] = {
         "inputs": list(names),
         "rows": len(x),
         "stimuli": len(left_out),
@@ -185,7 +185,7 @@ def _region(originals: Floats, extended: Floats) -> Region:
     return Region(faces, points, np.array([np.quantile(spacings, 0.9)]))
 
 
-def _predict(fits: Sequence[Callable[[Floats], Floats]], scaled: Floats) -> Floats:
+def _predict(fits: Sequence[Polynomial | Network], scaled: Floats) -> Floats:
     return np.column_stack([fit(scaled) for fit in fits])
 
 

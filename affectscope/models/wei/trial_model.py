@@ -27,7 +27,7 @@ class Region(NamedTuple):
     reach: Floats  # one number
 
     def holds(self, scaled: Floats) -> np.ndarray:
-        is_inside = (scaled @ self.faces[:, :-1].T + self.faces[:, -1] <= 1e-9).all(axis=1)
+        is_inside = np.asarray((scaled @ self.faces[:, :-1].T + self.faces[:, -1] <= 1e-9).all(axis=1))
         candidates = np.flatnonzero(is_inside)
         for start in range(0, len(candidates), _ROWS_AT_ONCE):
             rows = candidates[start : start + _ROWS_AT_ONCE]

@@ -104,7 +104,8 @@ def analyse_scr(
         study.notes += [
             f"{each.path.name}: excluded by the manifest ({each.exclusion})." for each in excluded
         ]
-        source = OnsetSource(scr.events and EventsTable(scr.events, len(entries)), scr.trigger, scr.polarity)
+        events = EventsTable(scr.events, len(entries)) if scr.events else None
+        source = OnsetSource(events, scr.trigger, scr.polarity)
         origins: Counter[str] = Counter()
         for done, entry in enumerate(entries, 1):
             progress(f"Fitting recording {done} of {len(entries)}")

@@ -1,6 +1,6 @@
 """The figures of the SCR report."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,8 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from affectscope.features.lim.fit import Outcome
+from affectscope.models.wei.network import Network
+from affectscope.models.wei.polynomial import Polynomial
 from affectscope.models.wei.protocols import Regression
 from affectscope.offline.scr.trials import Fitted
 from affectscope.stream.arrays import Floats
@@ -97,7 +99,10 @@ def _scatter_conditions(axis: Axes, regression: Regression, x: Floats, y: Floats
     size = 22 if len(x) < 60 else 8
     for at, name in enumerate(np.unique(regression.conditions)):
         own = regression.conditions == name
-        look = {"color": COLOURS[at % len(COLOURS)], "marker": _MARKERS[at % len(_MARKERS)]} | style
+        look: dict[str, Any] = {
+            "color": COLOURS[at % len(COLOURS)],
+            "marker": _MARKERS[at % len(_MARKERS)],
+        } | style
         axis.scatter(x[own], y[own], s=size, label=str(name)[:20], **look)
 
 
@@ -132,7 +137,7 @@ def index_by_size(summary: Mapping[str, Any]) -> Figure:
     return figure
 
 
-def surfaces(regression: Regression, functions: Sequence[Callable[[Floats], Floats]]) -> Figure:
+def surfaces(regression: Regression, functions: Sequence[Polynomial | Network]) -> Figure:
     """Valence and arousal over gain and decay time, in relief and with their gradient fields."""
     model = regression.model
     steps = np.linspace(-1, 1, _GRID)
