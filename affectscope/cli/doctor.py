@@ -11,7 +11,7 @@ from affectscope.cli.session_options import peer_option, study_with
 from affectscope.text import printable
 
 if TYPE_CHECKING:
-    from affectscope.session.doctor_findings import Finding
+    from affectscope.session.doctor.findings import Finding
 
 _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 _INDENT = " " * 16
@@ -45,7 +45,7 @@ def doctor(
     The exit status is 1 if any check fails. Warnings leave it at 0.
     """
     from affectscope.acquisition.map_rule import parse_map
-    from affectscope.session.doctor import diagnose
+    from affectscope.session.doctor.checks import diagnose
     from affectscope.ui.qt import qt_problem
 
     study = study_with(study_path, peers)

@@ -58,7 +58,7 @@ def _publish(
     outlet = RatingOutlet(study, rating_input, shared.warn, duration_s, marks_practice=window == "full")
     with outlet.interrupts, contextlib.closing(outlet):
         if window:
-            from affectscope.ui.participant_window import run_window
+            from affectscope.ui.participant.window import run_window
 
             run_window(outlet, window == "overlay", screen)
         else:

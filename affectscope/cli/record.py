@@ -44,7 +44,7 @@ def record(
     name = f"record-{os.getpid()}" if window else None
     with Terminal() as terminal, contextlib.ExitStack() as stack:
         if name:
-            from affectscope.ui.participant import close_participant_window, launch_participant_window
+            from affectscope.ui.participant.process import close_participant_window, launch_participant_window
 
             stack.callback(remove_session_files, name)
             launch_participant_window(name, window == "overlay", screen)

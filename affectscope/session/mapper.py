@@ -16,10 +16,6 @@ from affectscope.stream.messages import Assign, Role, Source, StreamHeader
 from affectscope.stream.signals import PHYSIOLOGY, SIGNALS, signal_name
 
 
-def _is_real(header: StreamHeader) -> bool:
-    return not (header.simulated or header.replayed)
-
-
 class Mapper:
     def __init__(self, rules: Iterable[MapRule], journal: Journal) -> None:
         self.sources: dict[str, Source] = {}
@@ -83,11 +79,11 @@ class Mapper:
 
     def _gives_way(self, signal: str, choice: Choice, headers: list[StreamHeader]) -> bool:
         """A simulated or replayed source yields to a real one, and to a real participant."""
-        if signal in self.chosen or _is_real(self._headers[self.sources[signal].stream_id]):
+        if signal in self.chosen or self._headers[self.sources[signal].stream_id].is_real:
             return False
         if fresh := choice.sources.get(signal):
-            return _is_real(self._headers[fresh.stream_id])
-        alone = (choose_sources([header], self._rules.values()) for header in headers if _is_real(header))
+            return self._headers[fresh.stream_id].is_real
+        alone = (choose_sources([header], self._rules.values()) for header in headers if header.is_real)
         return any(each.sources.keys() & PHYSIOLOGY.keys() for each in alone)
 
     def _inherit(self, signal: str, current: Source, heir: StreamHeader) -> list[Assign]:

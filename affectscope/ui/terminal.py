@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 from affectscope.session.journal import Line
 from affectscope.session.protocol import Status, StreamState
 from affectscope.stream.signals import RATINGS
+from affectscope.text import printable
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -17,11 +18,6 @@ if TYPE_CHECKING:
 MOST_STREAMS_SHOWN = 12
 _STATE_STYLES = {StreamState.LIVE: "green", StreamState.CONNECTING: "yellow", StreamState.IGNORED: "dim"}
 _QUALITY_STYLES = {"good": "green", "doubtful": "yellow", "bad": "bold red"}
-
-
-def printable(text: str) -> str:
-    """Others name the streams, and a terminal obeys control characters."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 
 def _size(count: int) -> str:

@@ -13,10 +13,11 @@ from affectscope.offline.job import Job
 from affectscope.session import protocol as ask
 from affectscope.session.client import start_session
 from affectscope.session.follow import follow
+from affectscope.session.journal import Line
 from affectscope.session.options import SessionOptions
 from affectscope.session.replay import Replay
 from affectscope.stream.messages import Role
-from affectscope.ui.terminal import printable
+from affectscope.ui.terminal import Terminal
 from tests.session.lab import SKIN, Lab, live_against_offline, raw_streams, wait_until
 
 SHOWN_S = 240
@@ -55,8 +56,9 @@ def test_a_mistake_is_named_and_harms_nothing(run, tmp_path, monkeypatch, argume
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"precious"]
 
 
-def test_a_stream_name_cannot_steer_the_terminal():
-    assert printable("µ\x1b[2J\n") == "µ\\x1b[2J\\n"
+def test_a_stream_name_cannot_steer_the_terminal(capsys):
+    Terminal().tell(Line(0.0, "µ\x1b[2J\nx", False))
+    assert capsys.readouterr().err.endswith(" µ [2J x\n")
 
 
 def test_the_demo_predicts_sees_no_other_stream_is_seen_by_none_and_leaves_nothing(lab):

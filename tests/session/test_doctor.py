@@ -11,9 +11,9 @@ import pytest
 from affectscope.acquisition.simulator import Fault, Simulator
 from affectscope.acquisition.study import Study
 from affectscope.models.model_file import load_model
-from affectscope.session import doctor
-from affectscope.session.doctor_repeats import share_of_new_samples
-from affectscope.session.doctor_streams import Examination, check_study_streams
+from affectscope.session.doctor import checks
+from affectscope.session.doctor.repeats import share_of_new_samples
+from affectscope.session.doctor.streams import Examination, check_study_streams
 from affectscope.session.protocol import StreamState, StreamStatus
 from affectscope.stream.messages import Channel, Chunk, StreamHeader
 from tests.virtual_joystick import VirtualJoystick
@@ -122,16 +122,16 @@ def test_the_studys_streams_are_looked_for():
 
 
 def test_the_joystick_is_needed_only_where_the_study_says_so():
-    assert says(doctor.check_joystick(Study(), False), "warn", "Plug one in")
-    assert says(doctor.check_joystick(Study(rating={"input": "joystick"}), True), "fail", "Plug one in")
+    assert says(checks.check_joystick(Study(), False), "warn", "Plug one in")
+    assert says(checks.check_joystick(Study(rating={"input": "joystick"}), True), "fail", "Plug one in")
     assert says(
-        doctor.check_joystick(Study(rating={"input": "stream"}), False), "fail", "affectscope joystick"
+        checks.check_joystick(Study(rating={"input": "stream"}), False), "fail", "affectscope joystick"
     )
     stick = VirtualJoystick()
     try:
-        assert says(doctor.check_joystick(Study(), False), "ok", "valence 5.00")
+        assert says(checks.check_joystick(Study(), False), "ok", "valence 5.00")
         stick.move(0.3, 0)
-        assert says(doctor.check_joystick(Study(), False), "warn", "--calibrate")
+        assert says(checks.check_joystick(Study(), False), "warn", "--calibrate")
     finally:
         stick.unplug()
 
@@ -139,16 +139,16 @@ def test_the_joystick_is_needed_only_where_the_study_says_so():
 def test_the_disk_is_checked_without_leaving_anything(tmp_path):
     free_bytes = shutil.disk_usage(tmp_path).free
     for hours, verdict in ((100, "ok"), (4, "warn"), (0.5, "fail")):
-        assert doctor.check_folder("To", tmp_path / "new", free_bytes / 3600 / hours).verdict == verdict
+        assert checks.check_folder("To", tmp_path / "new", free_bytes / 3600 / hours).verdict == verdict
     assert list(tmp_path.iterdir()) == []
     (tmp_path / "file").touch()
-    assert says(doctor.check_folder("To", tmp_path / "file" / "new", 1), "fail", "cannot be written")
+    assert says(checks.check_folder("To", tmp_path / "file" / "new", 1), "fail", "cannot be written")
 
 
 def test_a_taken_port_is_named():
     with socket.create_server(("127.0.0.1", 0)) as other:
         assert says(
-            doctor.check_remote(Study(remote={"port": other.getsockname()[1]})), "warn", "LabRecorder"
+            checks.check_remote(Study(remote={"port": other.getsockname()[1]})), "warn", "LabRecorder"
         )
 
 

@@ -6,11 +6,15 @@ import pytest
 
 from affectscope.session.client import start_session
 from affectscope.session.options import SessionOptions
-from affectscope.ui.participant import SessionLink, close_participant_window, launch_participant_window
+from affectscope.ui.participant.process import (
+    SessionLink,
+    close_participant_window,
+    launch_participant_window,
+)
 from tests.session.lab import wait_until
 
 CRASHING_MONITOR = (
-    "import os; from affectscope.ui.participant import launch_participant_window;"
+    "import os; from affectscope.ui.participant.process import launch_participant_window;"
     "launch_participant_window(is_overlay=True); os._exit(1)"
 )
 

@@ -8,9 +8,9 @@ from PySide6.QtWidgets import QWidget
 
 from affectscope.acquisition.study_sections import RatingSettings
 from affectscope.session.protocol import ParticipantView, Rate, SetPractice
-from affectscope.ui import participant_grid as grid
-from affectscope.ui.participant_input import TARGETS, ArrowKeys, PracticeCourse
-from affectscope.ui.participant_window import ParticipantWindow
+from affectscope.ui.participant import grid
+from affectscope.ui.participant.input import TARGETS, ArrowKeys, PracticeCourse
+from affectscope.ui.participant.window import ParticipantWindow
 
 
 class Link:

@@ -14,8 +14,10 @@ from affectscope.session.protocol import (
     Status,
 )
 from affectscope.ui.monitor.link import SessionLink
-from affectscope.ui.monitor.notices import Choices, Notices, choose_path
+from affectscope.ui.monitor.notices import Notices
 from affectscope.ui.monitor.wording import for_window, size_text
+from affectscope.ui.widgets.choosing import choose_path
+from affectscope.ui.widgets.notice import Choices
 from affectscope.ui.widgets.text import clock_text
 
 

@@ -10,8 +10,9 @@ from affectscope.session.client import SessionClient
 from affectscope.session.protocol import Status, Stop
 from affectscope.session.takes import NEGLIGIBLE_S
 from affectscope.ui.monitor.link import SessionLink
-from affectscope.ui.monitor.notices import Choices, Notices
-from affectscope.ui.participant import close_participant_window
+from affectscope.ui.monitor.notices import Notices
+from affectscope.ui.participant.process import close_participant_window
+from affectscope.ui.widgets.notice import Choices
 from affectscope.ui.widgets.text import clock_text
 
 

@@ -20,9 +20,10 @@ from affectscope.stream.markers import Marker
 from affectscope.stream.messages import Source, StreamHeader
 from affectscope.stream.signals import PHYSIOLOGY, RATINGS
 from affectscope.stream.trials import Trial
-from affectscope.ui.monitor.wording import channel_title, signal_finding, stream_title
+from affectscope.ui.monitor.wording import signal_finding, stream_title
 from affectscope.ui.widgets.lane import Lane, Span, Spans, Trace, event_marks, overlay_lane, signal_lane
 from affectscope.ui.widgets.series import Series
+from affectscope.ui.widgets.text import channel_title
 
 KEEP_S = 1800.0
 STALE_S = 2.0

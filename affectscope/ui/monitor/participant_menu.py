@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QMenu, QWidget
 
 from affectscope.session.protocol import SetPractice
 from affectscope.ui.monitor.link import SessionLink
-from affectscope.ui.participant import close_participant_window, launch_participant_window
+from affectscope.ui.participant.process import close_participant_window, launch_participant_window
 from affectscope.ui.widgets.text import add_action, menu_text
 
 

@@ -15,7 +15,6 @@ from affectscope.ui.monitor.vitals import RunningScore, Vitals
 from affectscope.ui.monitor.wording import (
     SEVERITY,
     age_text,
-    channel_title,
     is_left_behind,
     numeric_streams,
     origin_caption,
@@ -24,7 +23,16 @@ from affectscope.ui.monitor.wording import (
     stream_title,
 )
 from affectscope.ui.widgets.plane import Plane
-from affectscope.ui.widgets.text import Card, Label, ShortLabel, add_action, clock_text, menu_text, tooltip
+from affectscope.ui.widgets.text import (
+    Card,
+    Label,
+    ShortLabel,
+    add_action,
+    channel_title,
+    clock_text,
+    menu_text,
+    tooltip,
+)
 from affectscope.ui.widgets.time_plot import TimePlot
 from affectscope.ui.widgets.timeline import Timeline
 

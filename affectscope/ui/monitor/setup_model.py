@@ -10,7 +10,8 @@ from affectscope.models.model_file import SHIPPED_MODEL, model_file_text
 from affectscope.session.protocol import SetModel, Status
 from affectscope.stream.signals import SIGNALS
 from affectscope.ui.monitor.link import SessionLink
-from affectscope.ui.monitor.notices import Notices, choose_path
+from affectscope.ui.monitor.notices import Notices
+from affectscope.ui.widgets.choosing import choose_path
 from affectscope.ui.widgets.scores import ScoreTable
 from affectscope.ui.widgets.text import Card, Label, ShortLabel, button, one_line
 

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QGridLayout, QHBoxLayout, QLineEdit
 
 from affectscope.session.protocol import SetNames, Status
 from affectscope.ui.monitor.link import SessionLink
-from affectscope.ui.monitor.notices import choose_path
+from affectscope.ui.widgets.choosing import choose_path
 from affectscope.ui.widgets.text import Card, Label, ShortLabel, button
 
 FIELDS = {"participant": "Name or code", "visit": "Visit", "task": "Task", "run": "Run"}

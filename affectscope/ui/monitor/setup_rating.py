@@ -10,7 +10,7 @@ from affectscope.errors import AffectscopeError
 from affectscope.session.protocol import SetRatingInput, Status
 from affectscope.ui.monitor.link import SessionLink
 from affectscope.ui.monitor.notices import Notices
-from affectscope.ui.monitor.setup_signals import Choice
+from affectscope.ui.widgets.choosing import Choice
 from affectscope.ui.widgets.text import Card, Label, button, one_line
 
 INPUTS = (

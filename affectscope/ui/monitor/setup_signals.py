@@ -1,11 +1,10 @@
 """Which channel each signal comes from, and in what unit, with menus to correct both."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
-from PySide6.QtCore import QRectF, QSize, Qt
-from PySide6.QtGui import QPainter, QPaintEvent, QWheelEvent
-from PySide6.QtWidgets import QComboBox, QGridLayout, QSizePolicy, QWidget
+from PySide6.QtCore import QRectF, QSize
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QGridLayout, QSizePolicy, QWidget
 
 from affectscope.acquisition.mapping import choose_sources
 from affectscope.session.protocol import SetMapping, SignalStatus, Status
@@ -15,46 +14,11 @@ from affectscope.stream.signals import PHYSIOLOGY, SIGNALS, recognise_unit, unit
 from affectscope.ui.monitor.link import SessionLink
 from affectscope.ui.monitor.notices import Notices
 from affectscope.ui.monitor.setup_streams import draw_preview
-from affectscope.ui.monitor.wording import (
-    channel_title,
-    for_window,
-    numeric_streams,
-    signal_finding,
-    stream_title,
-)
-from affectscope.ui.widgets.text import Card, Label, ShortLabel, one_line, tooltip, unit_text
+from affectscope.ui.monitor.wording import for_window, numeric_streams, signal_finding, stream_title
+from affectscope.ui.widgets.choosing import Choice, Option
+from affectscope.ui.widgets.text import Card, Label, ShortLabel, channel_title, one_line, unit_text
 
 USUAL_UNITS = ("V", "mV", "µV", "%")  # for signals whose measures need none; they only label the plot
-Option = tuple[str, Any]
-
-
-class Choice(QComboBox):
-    """A menu that follows the session, except while the user has it open."""
-
-    def __init__(self, letters: int = 8) -> None:
-        super().__init__(maxVisibleItems=24, minimumContentsLength=letters)
-        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.options: Sequence[Option] = ()
-
-    @property
-    def value(self) -> Any:
-        return self.options[self.currentIndex()][1]
-
-    def offer(self, options: Sequence[Option], value: Any) -> None:
-        if self.view().isVisible():
-            return
-        if options != self.options:
-            self.options = options
-            self.clear()
-            self.addItems([text for text, _ in options])
-            self.view().setMinimumWidth(min(self.view().sizeHintForColumn(0) + 30, 900))
-        self.setCurrentIndex(next((at for at, option in enumerate(options) if option[1] == value), 0))
-        self.setToolTip(tooltip(self.currentText()))
-
-    def wheelEvent(self, event: QWheelEvent) -> None:
-        """Scrolling the page must not change a mapping."""
-        event.ignore()
 
 
 class _Preview(QWidget):

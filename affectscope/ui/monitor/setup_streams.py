@@ -20,14 +20,8 @@ from PySide6.QtWidgets import (
 from affectscope.session.protocol import PREVIEW_CHANNELS, Status, StreamStatus
 from affectscope.stream.arrays import Floats
 from affectscope.stream.messages import StreamHeader
-from affectscope.ui.monitor.wording import (
-    age_text,
-    channel_title,
-    outside_streams,
-    stream_finding,
-    stream_name,
-)
-from affectscope.ui.widgets.text import Card, Label, button, one_line, tooltip, unit_text
+from affectscope.ui.monitor.wording import age_text, outside_streams, stream_finding, stream_name
+from affectscope.ui.widgets.text import Card, Label, button, channel_title, one_line, tooltip, unit_text
 from affectscope.ui.widgets.theme import colour
 
 COLUMNS = ("Stream", "Host", "Channels", "True rate", "State", "Age", "Preview")

@@ -10,7 +10,8 @@ from affectscope.errors import AffectscopeError
 from affectscope.models.model_file import load_model
 from affectscope.session.protocol import Status
 from affectscope.ui.monitor.link import SessionLink
-from affectscope.ui.monitor.notices import Notices, choose_path
+from affectscope.ui.monitor.notices import Notices
+from affectscope.ui.widgets.choosing import choose_path
 from affectscope.ui.widgets.text import Card, Label, ShortLabel, button
 
 STUDY_FILES = "Study files (*.toml)"

@@ -24,12 +24,13 @@ from affectscope.ui.monitor.closing import Closing
 from affectscope.ui.monitor.controls import Controls
 from affectscope.ui.monitor.link import SessionLink
 from affectscope.ui.monitor.menus import Menus
-from affectscope.ui.monitor.notices import Notices, choose_path
+from affectscope.ui.monitor.notices import Notices
 from affectscope.ui.monitor.participant_menu import ParticipantMenu
 from affectscope.ui.monitor.preferences import Preferences
 from affectscope.ui.monitor.run_page import USUAL_SPAN_S, RunPage
 from affectscope.ui.monitor.setup_page import SetupPage
 from affectscope.ui.monitor.top_bar import TopBar
+from affectscope.ui.widgets.choosing import choose_path
 from affectscope.ui.widgets.raster import warm_up
 from affectscope.ui.widgets.text import Card, Label, button, one_line
 from affectscope.ui.widgets.theme import apply_theme

@@ -55,10 +55,6 @@ def stream_title(header: StreamHeader, among: Iterable[StreamHeader] = ()) -> st
     return stream_name(header, among) + (f" on {one_line(header.host, 60)}" if header.host else "")
 
 
-def channel_title(header: StreamHeader, channel: int) -> str:
-    return one_line(header.channels[channel].label, 60) or f"Channel {channel + 1}"
-
-
 def origin_of(headers: Iterable[StreamHeader]) -> str:
     origins = {"simulated" if each.simulated else "replayed" if each.replayed else "" for each in headers}
     return " and ".join(sorted(origins - {""}))

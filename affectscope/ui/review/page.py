@@ -12,7 +12,6 @@ from affectscope.models.model_file import SHIPPED_MODEL, load_model
 from affectscope.offline.job import Job, Progress
 from affectscope.offline.options import Options
 from affectscope.output_files import check_output
-from affectscope.ui.monitor.notices import Notice, choose_path
 from affectscope.ui.review.content import Analysis, analyse, read_signals, with_edits
 from affectscope.ui.review.edit_menu import EditMenus
 from affectscope.ui.review.editing import EditHistory
@@ -22,6 +21,8 @@ from affectscope.ui.review.reading import ReadingForm
 from affectscope.ui.review.side import SidePanel
 from affectscope.ui.review.transport import Transport
 from affectscope.ui.review.work import WorkBar
+from affectscope.ui.widgets.choosing import choose_path
+from affectscope.ui.widgets.notice import Notice
 from affectscope.ui.widgets.series import Series
 from affectscope.ui.widgets.text import LONGEST_SHOWN, ShortLabel, add_action, button
 

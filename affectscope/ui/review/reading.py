@@ -11,9 +11,8 @@ from affectscope.offline.job import Job
 from affectscope.offline.options import Options
 from affectscope.stream.messages import Role
 from affectscope.stream.signals import RATINGS, SIGNALS, units_of
-from affectscope.ui.monitor.setup_signals import Choice
-from affectscope.ui.monitor.wording import channel_title
-from affectscope.ui.widgets.text import Card, Label, button, one_line
+from affectscope.ui.widgets.choosing import Choice
+from affectscope.ui.widgets.text import Card, Label, button, channel_title, one_line
 
 TIME_UNITS = ("s", "ms", "us", "min")
 RATING_RANGES = ("-1..1", "0..1", "1..9", "0..100")

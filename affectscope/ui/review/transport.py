@@ -7,8 +7,8 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QHBoxLayout, QMenu, QToolButton, QWidget
 
-from affectscope.ui.monitor.setup_signals import Choice
 from affectscope.ui.review.plots import ReviewPlots
+from affectscope.ui.widgets.choosing import Choice
 from affectscope.ui.widgets.text import Label, add_action, clock_text
 
 FRAME_MS = 33

@@ -8,6 +8,8 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QAction, QFont, QKeySequence, QPainter, QPaintEvent
 from PySide6.QtWidgets import QFrame, QLabel, QMenu, QPushButton, QVBoxLayout, QWidget
 
+from affectscope.stream.messages import StreamHeader
+
 LONGEST_SHOWN = 2000
 BLANK = "–"
 # LSL asks senders to spell their units out.
@@ -31,6 +33,10 @@ def menu_text(text: str) -> str:
 
 def unit_text(unit: str) -> str:
     return _UNIT_SYMBOLS.get(unit.lower(), one_line(unit, 20))
+
+
+def channel_title(header: StreamHeader, channel: int) -> str:
+    return one_line(header.channels[channel].label, 60) or f"Channel {channel + 1}"
 
 
 def clock_text(seconds: float, decimals: int = 0) -> str:

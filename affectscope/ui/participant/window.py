@@ -12,8 +12,8 @@ from PySide6.QtWidgets import QWidget
 
 from affectscope.acquisition.joystick.source import WINDOW_INPUTS
 from affectscope.session.protocol import Command, ParticipantView, Rate, SetPractice
-from affectscope.ui.participant_grid import Grid, Scene, rating_at
-from affectscope.ui.participant_input import CENTRE, NOWHERE, ArrowKeys, Position, PracticeCourse
+from affectscope.ui.participant.grid import Grid, Scene, rating_at
+from affectscope.ui.participant.input import CENTRE, NOWHERE, ArrowKeys, Position, PracticeCourse
 from affectscope.ui.qt import application
 
 TICK_MS = 16

@@ -19,8 +19,8 @@ from affectscope.acquisition.map_rule import MapRule
 from affectscope.acquisition.study import Study
 from affectscope.errors import AffectscopeError
 from affectscope.models.model_file import load_model
-from affectscope.session.doctor_findings import Finding, Verdict
-from affectscope.session.doctor_streams import Examination, check_study_streams
+from affectscope.session.doctor.findings import Finding, Verdict
+from affectscope.session.doctor.streams import Examination, check_study_streams
 from affectscope.session.protocol import StreamState, StreamStatus
 from affectscope.session.receiver import listen
 from affectscope.session.remote_lines import LineServer

@@ -41,7 +41,9 @@ def launch_participant_window(
     arguments = [session_name, ticket, "overlay" if is_overlay else "full", str(screen or 0)]
     log_path = own_folder("state") / "participant-window.log"
     with log_path.open("ab") as log:
-        process = start_detached("affectscope.ui.participant", arguments, stdout=subprocess.PIPE, stderr=log)
+        process = start_detached(
+            "affectscope.ui.participant.process", arguments, stdout=subprocess.PIPE, stderr=log
+        )
 
     def watch() -> None:
         refusal = process.communicate()[0].decode(errors="replace").strip()
@@ -100,7 +102,7 @@ class SessionLink:
 
 
 def _main(session_name: str, ticket: str, mode: str, screen: str) -> None:
-    from affectscope.ui.participant_window import run_window
+    from affectscope.ui.participant.window import run_window
 
     try:
         run_window(SessionLink(session_name, ticket), mode == "overlay", int(screen) or None)

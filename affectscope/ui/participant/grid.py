@@ -7,7 +7,7 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QPainter, QPen, QPolygonF
 
 from affectscope.stream.signals import RATING_HIGHEST, RATING_LOWEST
-from affectscope.ui.participant_input import NOWHERE, TARGET_RADIUS, Position, on_scale
+from affectscope.ui.participant.input import NOWHERE, TARGET_RADIUS, Position, on_scale
 from affectscope.ui.widgets.text import one_line
 
 BACKGROUND, FIELD, CELL_LINE, AXIS_LINE = "#1b1d20", "#26292d", "#383c42", "#868d96"

@@ -14,8 +14,8 @@ from affectscope.features.quality import BAD, Quality
 from affectscope.features.stage import FeatureSettings
 from affectscope.models.model import Model
 from affectscope.pipeline.core import Output, Pipeline
-from affectscope.session.doctor_findings import Finding, Verdict
-from affectscope.session.doctor_repeats import share_of_new_samples
+from affectscope.session.doctor.findings import Finding, Verdict
+from affectscope.session.doctor.repeats import share_of_new_samples
 from affectscope.session.link import describe
 from affectscope.session.protocol import StreamState, StreamStatus
 from affectscope.stream.arrays import Floats
@@ -98,7 +98,7 @@ class Examination:
             return
         if status.problem:
             yield Finding(fault, "stream", f"{name} {status.problem}.")
-        if header.simulated or header.replayed:
+        if not header.is_real:
             kind = "simulated" if header.simulated else "replayed"
             yield Finding(Verdict.WARN, "stream", f"{name} is {kind}.", "Stop it before a real participant.")
         if status.state == StreamState.LIVE:

@@ -1,0 +1,1 @@
+"""Finds what would spoil a lab day, before it does."""

@@ -1,0 +1,1 @@
+"""The rating grid that the participant sees."""

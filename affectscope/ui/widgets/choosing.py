@@ -1,0 +1,62 @@
+"""Ways to choose: from a menu, or among files."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QWheelEvent
+from PySide6.QtWidgets import QComboBox, QFileDialog, QWidget
+
+from affectscope.ui.widgets.text import tooltip
+
+Option = tuple[str, Any]
+
+
+class Choice(QComboBox):
+    """A menu that follows its source, except while the user has it open."""
+
+    def __init__(self, letters: int = 8) -> None:
+        super().__init__(maxVisibleItems=24, minimumContentsLength=letters)
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.options: Sequence[Option] = ()
+
+    @property
+    def value(self) -> Any:
+        return self.options[self.currentIndex()][1]
+
+    def offer(self, options: Sequence[Option], value: Any) -> None:
+        if self.view().isVisible():
+            return
+        if options != self.options:
+            self.options = options
+            self.clear()
+            self.addItems([text for text, _ in options])
+            self.view().setMinimumWidth(min(self.view().sizeHintForColumn(0) + 30, 900))
+        self.setCurrentIndex(next((at for at, option in enumerate(options) if option[1] == value), 0))
+        self.setToolTip(tooltip(self.currentText()))
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        """Scrolling the page must not change a mapping."""
+        event.ignore()
+
+
+def choose_path(
+    parent: QWidget,
+    title: str,
+    start: Path,
+    then: Callable[[Path], object],
+    kinds: str = "",
+    saves: bool = False,
+) -> None:
+    """A file dialog that leaves the window usable. Without `kinds` it asks for a folder."""
+    dialog = QFileDialog(parent.window(), title, str(start), kinds)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    if saves:
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setDefaultSuffix(start.suffix)
+    else:
+        dialog.setFileMode(QFileDialog.FileMode.ExistingFile if kinds else QFileDialog.FileMode.Directory)
+    dialog.fileSelected.connect(lambda name: then(Path(name)))
+    dialog.show()
