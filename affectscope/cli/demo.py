@@ -13,10 +13,11 @@ def demo(headless: bool, duration_s: float | None) -> None:
     options = SessionOptions(is_demo=True)
     if headless:
         from affectscope.session.headless import run_headless
+        from affectscope.session.interrupts import Interrupts
         from affectscope.ui.terminal import Terminal
 
-        with Terminal(is_demo=True) as terminal:
-            run_headless(options, terminal, duration_s=duration_s)
+        with Interrupts() as interrupts, Terminal(is_demo=True) as terminal:
+            run_headless(options, terminal, interrupts, duration_s=duration_s)
     else:
         from affectscope.ui.monitor import run_monitor
 

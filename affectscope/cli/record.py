@@ -29,6 +29,10 @@ def record(
 ) -> None:
     """Record LSL streams and predictions, without a window."""
     from affectscope.acquisition.naming import recording_path
+    from affectscope.session.interrupts import Interrupts
+
+    # Before the slow imports, during which a script's signal would be lost, or kill it unannounced.
+    interrupts = click.get_current_context().with_resource(Interrupts())
 
     if out:
         _check_new(out)
@@ -49,7 +53,7 @@ def record(
             stack.callback(remove_session_files, name)
             launch_participant_window(name, window == "overlay", screen)
             stack.callback(close_participant_window, name)
-        run_headless(options, terminal, out, duration_s, name)
+        run_headless(options, terminal, interrupts, out, duration_s, name)
 
 
 def _check_new(out: Path) -> None:

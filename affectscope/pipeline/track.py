@@ -17,8 +17,10 @@ from affectscope.stream.ring import RingBuffer
 from affectscope.stream.signals import SIGNALS
 
 # How far one signal's frames may run ahead of another's, and the most that one call may complete.
-MOST_LAG_FRAMES = int(600 * FRAME_RATE_HZ)
+MOST_LAG_FRAMES = int(300 * FRAME_RATE_HZ)
 LONGEST_PIECE_S = 120.0
+# A piece is cut by the declared rate, so a slow sender's lasts longer.
+RING_FRAMES = MOST_LAG_FRAMES + int(1.5 * LONGEST_PIECE_S * FRAME_RATE_HZ)
 QUALITY, SENSOR, FIRST_FEATURE = range(3)
 
 
@@ -28,7 +30,7 @@ class Track:
         self._stage_types = stages_for(signal, wanted)
         columns = signal_columns(signal, self._stage_types)
         self.positions = {column.name: position for position, column in enumerate(columns)}
-        self.ring = RingBuffer(2 * MOST_LAG_FRAMES, len(self.positions))
+        self.ring = RingBuffer(RING_FRAMES, len(self.positions))
         self.unit = ""
         self.first_frame: int | None = None
         self.next_frame = -(2**62)

@@ -8,9 +8,12 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from multiprocessing import AuthenticationError
 from multiprocessing.connection import Client, Connection
 from typing import Literal
+
+import psutil
 
 from affectscope.errors import AffectscopeError
 from affectscope.session.endpoint import LAB_SESSION, read_endpoint, session_file
@@ -37,6 +40,7 @@ class SessionClient:
         self.status: Status | None = None
         self.view: ParticipantView | None = None
         self.is_connected = True  # False once the session has ended or died
+        self.on_predictions: Callable[[], object] | None = None  # called from the receiving thread
         self._connection = connection
         self._updates: list[Update] = []
         self._errors: dict[int, str] = {}
@@ -99,6 +103,8 @@ class SessionClient:
         try:
             while (news := self._connection.recv()) is not None:
                 self._keep(news)
+                if isinstance(news, Update) and news.predictions and (tell := self.on_predictions):
+                    tell()
         except (EOFError, OSError):
             pass
         finally:
@@ -155,6 +161,9 @@ class StartingSession:
             while time.monotonic() < deadline:
                 has_ended = self._process.poll() is not None
                 if client := attach(self._name):
+                    # Left to start up, a spare would take over unseen if the other ended meanwhile.
+                    if not self._runs(client.pid):
+                        self._process.kill()
                     threading.Thread(target=self._process.wait, name="session reaper", daemon=True).start()
                     return client
                 if has_ended:
@@ -167,6 +176,12 @@ class StartingSession:
                 time.sleep(0.02)
         self._process.kill()
         raise AffectscopeError(f"The session did not start. The cause is in {self._log_path}.")
+
+    def _runs(self, pid: int) -> bool:
+        """On Windows, a virtual environment's Python starts the real one as its child."""
+        with contextlib.suppress(psutil.Error):
+            return self._process.pid in (pid, *(parent.pid for parent in psutil.Process(pid).parents()))
+        return False
 
 
 def start_session(options: SessionOptions) -> SessionClient:

@@ -7,7 +7,7 @@ import time
 
 from affectscope.errors import AffectscopeError
 from affectscope.session.core import Session
-from affectscope.session.endpoint import remove_session_files
+from affectscope.session.endpoint import remove_session_files, session_file
 from affectscope.session.interrupts import Interrupts
 from affectscope.session.options import SessionOptions
 from affectscope.session.runner import Runner
@@ -30,12 +30,13 @@ def serve(name: str, options: SessionOptions) -> None:
                     pass
                 stack.enter_context(DemoParticipant(runner.session))
             server.open()
+            endpoint_path = session_file(name, "json")  # without it no window can ever attach again
             deadline = time.monotonic() + (DEMO_FIRST_WINDOW_S if options.is_demo else UNATTENDED_S)
             while not (runner.quit or interrupts.count):
                 runner.step()
                 if server.of_feed("monitor") or (runner.session.takes.is_recording and not options.is_demo):
                     deadline = time.monotonic() + (0.0 if options.is_demo else UNATTENDED_S)
-                elif time.monotonic() > deadline:
+                elif time.monotonic() > deadline or not endpoint_path.exists():
                     break
 
 

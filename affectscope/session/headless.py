@@ -33,19 +33,20 @@ class View(Protocol):
 def run_headless(
     options: SessionOptions,
     view: View,
+    interrupts: Interrupts,
     out: Path | None = None,
     duration_s: float | None = None,
     server_name: str | None = None,
 ) -> None:
     """`duration_s` counts from the first stream. With `server_name`, a participant's window can attach."""
-    with Interrupts() as interrupts, contextlib.ExitStack() as stack:
+    with contextlib.ExitStack() as stack:
         server = None
         if server_name:
             from affectscope.session.server import Server  # only when needed: its lock's library is large
 
             server = stack.enter_context(contextlib.closing(Server(server_name)))
         session = Session(options, out, view.is_live)
-        runner = Runner(session, server)
+        runner, began_s = Runner(session, server), time.monotonic()
         named = set() if options.is_demo else _name_leftovers(session, session.takes.paths_in_use, set())
         session.journal.tell(
             f"Model: {session.takes.setup.analysis.model.identity['name']}. Ctrl-C ends the session."
@@ -69,6 +70,10 @@ def run_headless(
                 for line in lines + session.journal.take_new():
                     view.tell(line)
     if out and is_empty:
+        if interrupts.count and time.monotonic() - began_s < SHORTEST_SEARCH_S:
+            raise AffectscopeError(
+                "It was interrupted before a stream had connected, so nothing was recorded."
+            )
         raise AffectscopeError(
             "No LSL stream was found, so nothing was recorded. Start the device's LSL program, or "
             "`affectscope simulate`; `affectscope doctor` says what may be in the way."

@@ -1,6 +1,7 @@
 """Finds jumps in a sender's stamps that neither a clock offset nor the time that has passed explains."""
 
 import math
+import platform
 from collections import deque
 from operator import itemgetter
 
@@ -13,6 +14,7 @@ from affectscope.stream.messages import Chunk, Realign, StreamHeader
 PACE_KNOWN_AFTER_S, PACE_MEMORY_S = 1.0, 4.0
 PACE_TOLERANCE = 0.25
 MOST_JUMPS_A_CHUNK = 8
+FAR_OFF_S, BEYOND_ANY_REPLAY_S = 5.0, 86_400.0
 
 
 class JumpWatch:
@@ -23,6 +25,8 @@ class JumpWatch:
 
     def __init__(self, header: StreamHeader, host_shifts_s: dict[str, float]) -> None:
         self.last_time_s = math.nan  # of the newest sample, on the recorder's clock
+        self.has_offset = False
+        self._count = 0
         self._header, self._host_shifts_s = header, host_shifts_s
         self._period_s = 1 / header.rate_hz if header.rate_hz and header.format != "string" else 0.0
         self._offset_s = self._shift_s = 0.0
@@ -49,14 +53,16 @@ class JumpWatch:
     def set_offset(self, offset_s: float) -> None:
         if abs(offset_s - self._offset_s) > RESET_S:
             self._shift_s = 0.0  # as the stream's clock does: the offset now explains the jump
-        self._offset_s = offset_s
+        self._offset_s, self.has_offset = offset_s, True
 
     def realigned(self, chunk: Chunk, arrived_s: float) -> list[Chunk | Realign]:
         """The chunk, cut where a `Realign` has to go."""
         stamps_s = chunk.stamps_s
         messages: list[Chunk | Realign] = []
         start = 0
-        for index, shift_s in self._jumps(stamps_s, arrived_s):
+        jumps = self._without_offset(stamps_s, arrived_s) or self._from_zero(stamps_s)
+        self._count += len(stamps_s)
+        for index, shift_s in jumps or self._jumps(stamps_s, arrived_s):
             if index > start:
                 messages.append(Chunk(chunk.stream_id, stamps_s[start:index], chunk.values[start:index]))
             messages.append(Realign(chunk.stream_id, shift_s))
@@ -67,6 +73,38 @@ class JumpWatch:
         while len(self._lags) > 2 and arrived_s - self._lags[1][0] > PACE_MEMORY_S:
             self._lags.popleft()
         return messages
+
+    def _without_offset(self, stamps_s: Floats, arrived_s: float) -> list[tuple[int, float]]:
+        """Until a sender's clock has been measured, its first chunk's arrival stands in for that.
+
+        Stamps left in the future would hold the stream there, since time never runs back.
+        """
+        if self._count or self.has_offset:
+            return []
+        ahead_s = float(stamps_s[0]) - arrived_s
+        # This computer's senders share its clock, so theirs is a backlog or a fast replay.
+        is_here = self._header.host == platform.node()
+        is_off = ahead_s > BEYOND_ANY_REPLAY_S if is_here else not -FAR_OFF_S < ahead_s < RESET_S
+        shift_s = arrived_s - float(stamps_s[-1])
+        if not (is_off and math.isfinite(shift_s)):
+            return []
+        return [(0, self._shift_with_host(shift_s, abs(shift_s) / 2))]
+
+    def _from_zero(self, stamps_s: Floats) -> list[tuple[int, float]]:
+        """LSL stamps a sample at 0 with the present, which dates the rest of a count that starts there."""
+        second = 1 - self._count
+        if not (self._period_s and 0 <= second < len(stamps_s) and 0 < stamps_s[second] < 2 * self._period_s):
+            return []
+        first_s = self.on_recorders_clock(stamps_s[0]) if second else self.last_time_s
+        shift_s = first_s - self.on_recorders_clock(0.0)
+        return [(second, self._shift_with_host(shift_s, FAR_OFF_S))] if RESET_S < shift_s < math.inf else []
+
+    def _shift_with_host(self, shift_s: float, within_s: float) -> float:
+        """A rough shift is made the same for a host's streams, so that they stay aligned with one another."""
+        hosts_s = self._host_shifts_s.get(self._header.host, math.inf) - self._shift_s
+        shift_s = hosts_s if abs(hosts_s - shift_s) < within_s else shift_s
+        self._shift_s = self._host_shifts_s[self._header.host] = self._shift_s + shift_s
+        return shift_s
 
     def _jumps(self, stamps_s: Floats, arrived_s: float) -> list[tuple[int, float]]:
         if not self._period_s:
@@ -94,7 +132,8 @@ class JumpWatch:
 
     def _follow_host(self, lag_s: float) -> list[tuple[int, float]]:
         shift_s = self._host_shifts_s.get(self._header.host, 0.0) - self._shift_s
-        if not abs(lag_s - shift_s) < RESET_S <= abs(lag_s):
+        # A sender that is faster than the clock is not brought to the present, only much nearer to it.
+        if not (abs(lag_s) >= RESET_S and abs(lag_s - shift_s) < max(RESET_S, abs(lag_s) / 2)):
             return []
         self._shift_s += shift_s
         return [(0, shift_s)]

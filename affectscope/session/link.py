@@ -2,6 +2,7 @@
 
 import math
 import threading
+import time
 from typing import Protocol
 
 import numpy as np
@@ -10,7 +11,7 @@ from affectscope.acquisition.lsl.discovery import Found
 from affectscope.acquisition.lsl.inlet import Inlet, StreamLost
 from affectscope.acquisition.lsl.library import local_clock
 from affectscope.errors import AffectscopeError
-from affectscope.session.jumps import JumpWatch
+from affectscope.session.jumps import FAR_OFF_S, JumpWatch
 from affectscope.session.protocol import PREVIEW_CHANNELS, PREVIEW_S, StreamState
 from affectscope.session.rate_watch import RateWatch
 from affectscope.stream.arrays import Floats
@@ -23,6 +24,7 @@ FIRST_OFFSET_WAIT_S = 3.0
 OFFSET_EVERY_S = 2.0
 LONGEST_DRAIN_S = 1.0
 EARLY_S = 0.015  # how long before a frame's last sample is due the wait for it begins
+SIGNALS_FIRST_S = 0.3  # markers on another clock wait this long for their host's signals to show which
 PREVIEW_RATE_HZ = 100.0
 LONGEST_TEXT_BYTES = 8 << 20  # in one sample
 
@@ -52,7 +54,7 @@ class Stream:
         self.jumps = JumpWatch(header, host_shifts_s)
         self.is_due = header.rate_hz > 0 and header.format != "string"  # silence is a fault
         self.connected_s = self.heard_s = local_clock()
-        self.has_samples = self.has_offset = self.has_dropped_text = self.has_new_rate = False
+        self.has_samples = self.has_dropped_text = self.has_new_rate = False
         self.lost_s: float | None = None
         self.reported_problem = ""
         self._sink, self._rate = sink, RateWatch()
@@ -74,7 +76,6 @@ class Stream:
         return self._preview.latest()[1] if self._preview else None
 
     def add_offset(self, time_s: float, offset_s: float) -> None:
-        self.has_offset = True
         self.jumps.set_offset(offset_s)
         self._sink.submit(ClockOffset(self.header.id, time_s, offset_s))
 
@@ -131,6 +132,13 @@ def _finite(time_s: float, otherwise_s: float) -> float:
     return time_s if math.isfinite(time_s) else otherwise_s
 
 
+def _pass_on(stream: Stream, stamps_s: Floats, values: np.ndarray, arrived_s: float) -> None:
+    is_first_marker = not stream.has_samples and is_marker_stream(stream.header)
+    if is_first_marker and abs(stream.jumps.on_recorders_clock(stamps_s[0]) - arrived_s) > FAR_OFF_S:
+        time.sleep(SIGNALS_FIRST_S)
+    stream.add_samples(stamps_s, values, arrived_s)
+
+
 class Link(threading.Thread):
     """Connects to one sender. The first samples wait until their clock offset and mapping are in place."""
 
@@ -170,7 +178,7 @@ class Link(threading.Thread):
         stream = self._connect(inlet)
         stream_id = stream.header.id
         usually_wanted = 1 if is_marker_stream(stream.header) else None
-        next_offset_s = local_clock() + OFFSET_EVERY_S
+        next_offset_s = local_clock() + OFFSET_EVERY_S * stream.jumps.has_offset
         while True:
             is_last = self._stop_by_s < math.inf
             wanted = self._sink.samples_wanted(stream_id) or usually_wanted
@@ -178,7 +186,7 @@ class Link(threading.Thread):
             stamps_s, values = inlet.pull(wanted, 0.0 if is_last else self._pull_s, idle_s)
             now_s = local_clock()
             if len(stamps_s):
-                stream.add_samples(stamps_s, values, now_s)
+                _pass_on(stream, stamps_s, values, now_s)
             if is_last and (not len(stamps_s) or now_s > self._stop_by_s):
                 return
             if now_s > next_offset_s and (offset := inlet.new_offset()):
@@ -205,7 +213,7 @@ class Link(threading.Thread):
         if offset:
             self.stream.add_offset(*offset)
         for chunk in held:
-            self.stream.add_samples(*chunk)
+            _pass_on(self.stream, *chunk)
         if loss:
             raise loss
         return self.stream

@@ -10,6 +10,7 @@ from dataclasses import replace
 from affectscope.acquisition.lsl.discovery import FORGOTTEN_AFTER_S, Discovery, Found
 from affectscope.acquisition.lsl.library import local_clock
 from affectscope.session.journal import Journal
+from affectscope.session.jumps import FAR_OFF_S
 from affectscope.session.link import (
     FIRST_OFFSET_WAIT_S,
     LONGEST_DRAIN_S,
@@ -28,7 +29,6 @@ MOST_STREAMS = 128
 # Streams that are found together are mapped together, so that the first to connect is not simply picked.
 TOGETHER_S = 1.5
 TWIN_WAIT_S = 0.8  # in which a sender that a newcomer replaces is seen to be gone
-FAR_OFF_S = 5.0
 # pylsl's default source id is a hash that differs in every process.
 _MADE_UP_ID = re.compile(r"-?\d{15,20}")
 
@@ -236,8 +236,8 @@ class Receiver:
                 return "is silent. Check the device and its program"
         if stream.has_dropped_text:
             return f"sent a text of over {LONGEST_TEXT_BYTES >> 20} MB, which is the limit. It was left out"
-        if not stream.has_offset and now_s - stream.connected_s > FIRST_OFFSET_WAIT_S:
-            return "does not answer clock probes, so its timing is unknown. Let UDP through its firewall"
+        if not stream.jumps.has_offset and now_s - stream.connected_s > FIRST_OFFSET_WAIT_S:
+            return "does not answer clock probes, so its timing is rough. Let UDP through its firewall"
         if stream.is_due and abs(stream.jumps.lag_s or 0.0) > FAR_OFF_S:
             return (
                 "stamps its samples with another clock than LSL's, so it may not line up with other streams. "

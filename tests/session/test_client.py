@@ -15,7 +15,7 @@ from affectscope.errors import AffectscopeError
 from affectscope.offline.job import Job
 from affectscope.session import protocol as ask
 from affectscope.session.client import attach, start_session
-from affectscope.session.endpoint import LAB_SESSION, read_endpoint
+from affectscope.session.endpoint import LAB_SESSION, read_endpoint, session_file
 from affectscope.session.options import SessionOptions
 from tests.session.lab import JOYSTICK, MARKERS, SKIN, Lab, live_against_offline, log_entries, wait_until
 
@@ -178,3 +178,10 @@ def test_a_crashed_sessions_spool_is_named_and_can_be_kept(lab, client):
         assert spool in [leftover.path for leftover in again.status.leftovers]
         again.request(ask.KeepLeftover(spool, lab.folder / "rescued.xdf"))
     assert "eda" in Job(lab.folder / "rescued.xdf").sources
+
+
+def test_a_session_that_no_window_can_find_ends(lab):
+    client = attach() or start_session(lab.options)
+    client.close()
+    session_file(LAB_SESSION, "json").unlink()
+    wait_until(lambda: not psutil.pid_exists(client.pid), "its end")

@@ -6,11 +6,12 @@ import subprocess
 import numpy as np
 import pytest
 
+from affectscope.acquisition.files import open_recording
 from affectscope.offline.job import Job
 from affectscope.pipeline.core import Output, Pipeline
 from affectscope.session.link import Stream
 from affectscope.session.rate_watch import RateWatch
-from affectscope.stream.messages import Channel, Realign, StreamHeader
+from affectscope.stream.messages import Channel, ClockOffset, Realign, StreamHeader
 from tests.session.lab import MARKERS, SKIN, Lab, raw_streams, wait_until
 
 AMPLIFIER = StreamHeader(1, "Amp", (Channel("n"),), 1000.0, host="a")
@@ -97,6 +98,32 @@ def test_one_junk_stamp_moves_no_other_sample():
     assert np.abs(sink.errors_s()[0]).max() < 0.001
 
 
+@pytest.mark.parametrize("ahead_s", [4e6, 30.0, -90.0])
+def test_a_first_offset_that_comes_late_misplaces_nothing(ahead_s):
+    def measure(step, time_s, *streams):
+        for stream in streams if step >= 50 and step % 10 == 0 else ():
+            stream.add_offset(time_s + ahead_s, -ahead_s)
+
+    sink = Sink()
+    play(sink, 10, lambda _, times_s: times_s + ahead_s, each_step=measure)
+    of_samples, of_markers = sink.errors_s()
+    assert max(np.abs(of_samples).max(), np.abs(of_markers).max()) < 0.011
+    assert max(np.abs(of_samples[6000:]).max(), np.abs(of_markers[6:]).max()) < 0.001
+
+
+@pytest.mark.parametrize("speed", [1.0, 100.0])
+def test_stamps_that_count_from_zero_keep_their_markers(speed):
+    sink = Sink()
+    play(
+        sink,
+        10,
+        lambda _, times_s: np.where(times_s == 100, 100.0, times_s - 100),  # LSL takes 0 for now
+        lag_s=lambda time_s: (time_s - 100) * (1 / speed - 1),
+        each_step=lambda step, time_s, *streams: [stream.add_offset(time_s, 0.0) for stream in streams],
+    )
+    assert max(np.abs(errors_s).max() for errors_s in sink.errors_s()) < 0.001
+
+
 @pytest.mark.parametrize("speed", [1.0, 3.0, 100.0])
 def test_a_true_gap_is_left_alone_at_any_speed(speed):
     sink = Sink()
@@ -119,6 +146,12 @@ def test_a_new_rate_shows_within_two_seconds_of_data(new_rate_hz):
     assert [5.2 < at_s < 7.2 for at_s in changes_s] == [True] * (new_rate_hz != 250)
 
 
+def count_offsets(path, name):
+    messages = list(open_recording(path).messages())
+    ids = {each.id for each in messages if isinstance(each, StreamHeader) and each.name == name}
+    return sum(isinstance(each, ClockOffset) and each.stream_id in ids for each in messages)
+
+
 def test_a_real_sender_whose_clock_is_46_days_ahead_lines_up(tmp_path):
     if not shutil.which("unshare") or subprocess.run([*FAR_OFF, "true"], capture_output=True).returncode:
         pytest.skip("this system cannot give a process a clock of its own")
@@ -128,11 +161,14 @@ def test_a_real_sender_whose_clock_is_46_days_ahead_lines_up(tmp_path):
         recorder = lab.command("record", "--out", path)
         near.expect("sending")
         near.tell("mark", 0, ["now"])
-        wait_until(lambda: len(lab.sent()) == 2 and "eda =" in recorder.text)
+        wait_until(lambda: len(lab.sent()) == 2 and "eda =" in recorder.text and path.stat().st_size > 5000)
+        wait_until(lambda: count_offsets(path, "Amp") >= 2, "measured offsets")
         far.end()
         assert recorder.interrupt() == 0
     job, sent = Job(path), lab.sent()
     times_s = np.concatenate([part.times_s for output in job.run() for part in output.samples])
     assert max(stream["time_stamps"].max(initial=0) for stream in raw_streams(path)) > 4e6
-    assert np.abs(times_s - (sent["Amp", ""][0] - 4e6)).max() < 0.001
+    errors_s = np.abs(times_s - (sent["Amp", ""][0] - 4e6))
+    # On a busy computer the first offset can come after the first samples, which then go by their arrival.
+    assert errors_s.max() < 1.0 and errors_s[-1] < 0.001
     assert abs(job.markers[0].time_s - sent["Task", "Markers"][0][0]) < 1e-6

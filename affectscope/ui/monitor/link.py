@@ -23,6 +23,7 @@ class SessionLink(QObject):
     attached = Signal()
     status_changed = Signal(object)
     updated = Signal(object)
+    published = Signal()  # a prediction has just gone out to other programs
     refused = Signal(str)
     died = Signal(object)  # with its last status
 
@@ -50,6 +51,7 @@ class SessionLink(QObject):
     def use(self, client: SessionClient) -> None:
         self.client, self.is_starting, self.has_died = client, False, False
         self.options = client.status.options if client.status else self.options
+        client.on_predictions = self.published.emit if self.options.publish else None
         self.attached.emit()
         self._look()
 
@@ -106,6 +108,8 @@ class SessionLink(QObject):
         if self.is_starting and self._pending and not self._pending[-1][0].exception():
             self.client = self._pending[-1][0].result()
         client, self.client, self._pending = self.client, None, []
+        if client:
+            client.on_predictions = None
         return client
 
     def _look(self) -> None:

@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 
 SET_UP, RUN, REVIEW = range(3)
 FRAME_MS = 32  # a little over 30 a second, since a busy computer drops one now and then
+LULL_MS = 22  # two pictures fit between two predictions, and leave the cores free for the next
 RECORDINGS = "Recordings (*.xdf *.xdfz *.gz *.acq *.csv *.tsv *.txt);;All files (*)"
 
 
@@ -80,6 +81,7 @@ class MonitorWindow(QMainWindow):
         self.frames = QTimer(self, interval=FRAME_MS, timerType=Qt.TimerType.PreciseTimer)
         self.frames.timeout.connect(self.advance)
         self.frames.start()
+        self.link.published.connect(self._paint_in_the_lull)
         self._show_page(SET_UP)
         self._show_title(None)
 
@@ -127,7 +129,16 @@ class MonitorWindow(QMainWindow):
             ignored = "" if is_unchanged else " It keeps its own settings, not the options given just now."
             self.notices.news.tell(f"Attached to the session that was already running.{ignored}", "good")
 
+    def _paint_in_the_lull(self) -> None:
+        """A picture that is painted while a prediction is due would delay it."""
+        is_too_soon = self.frames.interval() == LULL_MS  # as in a fast replay
+        if self.frames.isActive() and not is_too_soon:
+            self.advance()
+            self.frames.start(LULL_MS)
+
     def advance(self) -> None:
+        if self.frames.interval() != FRAME_MS:
+            self.frames.setInterval(FRAME_MS)
         self.link.poll()
         if self.link.client and not self.link.status:
             self.notices.call_attention()
