@@ -164,6 +164,15 @@ def verdict(summary: Mapping[str, Any]) -> list[str]:
                 f"{rating.capitalize()}: the model {words} {BASELINE_TITLES.get(name, name)} "
                 f"(RMSE {rmse:.{digits}f} against {other:.{digits}f})."
             )
+    if lines and summary["scored"] == "stimuli" and (rest := summary.get("rest")):
+        errors = [
+            f"{rating} {rest[rating]['rmse']:.2f} against {rest['baselines']['constant_5'][rating]['rmse']:.2f}"
+            for rating in RATINGS
+            if rest[rating]["rmse"] is not None
+        ]
+        lines.append(
+            f"That is during stimuli. At rest, beside always answering 5: RMSE of {', '.join(errors)}."
+        )
     if lines and "rmse_interval" not in summary["valence"]:
         lines.append(
             f"It takes {FEWEST_PEOPLE_TO_RESAMPLE} or more known participants "

@@ -41,7 +41,7 @@ def _row(heading: str, title: str, scored: Mapping[str, Any]) -> dict[str, Any]:
             value, bounds = scored[rating][measure], scored[rating].get(f"{measure}_interval", [None])
             interval = "" if None in bounds else " ({:.2f} to {:.2f})".format(*bounds)
             name = f"{rating.capitalize()} {MEASURE_TITLES[measure]}"
-            row[name] = "-" if value is None else f"{value:.3f}{interval}"
+            row[name] = "-" if value is None else f"{value:z.3f}{interval}"
     return row
 
 

@@ -1,6 +1,7 @@
 """A score summary as rows of words and numbers, for the terminal and the report alike."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import PurePath
 from typing import Any
 
 from affectscope.models.metrics import MEASURES
@@ -56,12 +57,15 @@ def _caption(part: Mapping[str, Any]) -> str:
 
 def recording_rows(summary: Mapping[str, Any]) -> list[dict[str, Any]]:
     rows = []
-    for scored in summary["recordings"]:
+    names = [PurePath(scored["file"]).name for scored in summary["recordings"]]
+    for scored, short_name in zip(summary["recordings"], names, strict=True):
         row = {
             name.capitalize(): scored[name]
             for name in ("participant", "visit", "group", "file")
             if name in scored
         }
+        if len(set(names)) == len(names):
+            row["File"] = short_name
         row["Predicted %"] = (
             None if scored["predicted_share"] is None else round(100 * scored["predicted_share"])
         )

@@ -70,6 +70,11 @@ def test_a_verdict_of_better_needs_enough_people():
     assert one_person["valence"]["interval_coverage"] == pytest.approx(0.8, abs=0.03)
 
 
+def test_a_verdict_on_the_stimuli_also_tells_of_the_rest():
+    summary = summarise([recording(1)], "stimuli")
+    assert f"valence {summary['rest']['valence']['rmse']:.2f} against" in summary["verdict"][2]
+
+
 def test_a_late_prediction_shows_as_a_positive_lag():
     lags_s, correlations = breakdown.correlation_by_lag([recording(1, noise=0.01, shift=60)])
     assert lags_s[correlations.argmax(axis=0)].tolist() == [3, 3]

@@ -44,7 +44,7 @@ def _cell(value: object, digits: int) -> dict[str, Any]:
     if isinstance(value, float):
         is_tiny = 0 < abs(value) < 10**-digits
         return {
-            "text": f"{value:.1e}" if is_tiny and digits > 2 else f"{value:.{digits}f}",
+            "text": f"{value:.1e}" if is_tiny and digits > 2 else f"{value:z.{digits}f}",
             "is_number": True,
         }
     return {"text": str(value), "is_number": isinstance(value, int)}
