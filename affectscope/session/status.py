@@ -169,7 +169,7 @@ class Overview:
             is_recording=takes.is_recording,
             path=recorder.path,
             started_s=started_s,
-            duration_s=max(0.0, now_s - started_s) if started_s is not None else 0.0,
+            duration_s=takes.recorded_s,
             lead_in_s=max(0.0, (started_s or now_s) - (start_s or 0.0)) if has_lead_in else 0.0,
             size_bytes=recorder.size_bytes,
             free_bytes=self._free_bytes,

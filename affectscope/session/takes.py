@@ -42,6 +42,7 @@ class Takes:
         self.participant = names.participant  # whose take this is
         self.is_recording = False
         self.started_s: float | None = None
+        self._began_s = 0.0  # the same on the recorder's clock, which a sender's stamps cannot move
         self.saved_path: Path | None = None
         self.is_whole = True
         self.is_urgent = False  # someone waits for each prediction
@@ -57,7 +58,8 @@ class Takes:
         """Start the first take: in a spool, or as a recording at `path`."""
         self.take = self._new_take(None, path and self._reserve(path))
         if path:
-            self.is_recording, self.started_s = True, local_clock()
+            self.is_recording = True
+            self.started_s = self._began_s = local_clock()
             self.expect_markers()
 
     def submit(self, message: Message) -> None:
@@ -88,6 +90,10 @@ class Takes:
         return now_s + ahead_s if OWN_CLOCK_S < abs(ahead_s) < math.inf else now_s
 
     @property
+    def recorded_s(self) -> float:
+        return local_clock() - self._began_s if self.is_recording else 0.0
+
+    @property
     def paths_in_use(self) -> list[Path]:
         return [take.recorder.path for take in (self.take, *self._retiring)]
 
@@ -108,7 +114,7 @@ class Takes:
             self.start_afresh(discard_spool=True)
         elif not self.may_keep_lead_in:
             self.start_afresh()
-        self.is_recording, self.started_s = True, self.now_s()
+        self.is_recording, self.started_s, self._began_s = True, self.now_s(), local_clock()
         self.submit(LogEntry(self.started_s, "record_start", {"names": vars(self.names)}))
         try:
             self._move_to(path or recording_path(self.names))

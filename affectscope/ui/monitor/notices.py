@@ -26,6 +26,11 @@ class Notices(QWidget):
     def complain(self, text: str) -> None:
         self.news.tell(for_window(text), "bad")
 
+    def withdraw_complaint(self) -> None:
+        """For when a second try has worked."""
+        if self.news.property("tone") == "bad":
+            self.news.hide()
+
     def call_attention(self) -> None:
         """Call as often as you like while something needs a person."""
         if time.monotonic() - self._sounded_at > SOUND_EVERY_S:

@@ -22,7 +22,7 @@ class ModelCard(Card):
         self._link, self._notices = link, notices
         self.name, self.summary, self.scores = ShortLabel(), Label(tone="muted", wraps=True), ScoreTable()
         self._choose = button("Choose…", self._choose_file)
-        self._default = button("Default", lambda: link.ask(SetModel(None)))
+        self._default = button("Default", lambda: self._use(None))
         self.card = QPlainTextEdit(self, readOnly=True)
         self.card.setWindowTitle("Model card")
         self.card.setWindowFlag(Qt.WindowType.Window)
@@ -69,4 +69,7 @@ class ModelCard(Card):
 
     def _choose_file(self) -> None:
         kinds = "Models (*.model);;All files (*)"
-        choose_path(self, "Choose a model", Path(), lambda path: self._link.ask(SetModel(path)), kinds)
+        choose_path(self, "Choose a model", Path(), self._use, kinds)
+
+    def _use(self, path: Path | None) -> None:
+        self._link.ask(SetModel(path), self._notices.withdraw_complaint)

@@ -51,6 +51,7 @@ class StudyCard(Card):
             self._notices.complain(str(error))
             return
         self._saved_path = None
+        self._notices.withdraw_complaint()
         self._link.start(replace(self._link.lab_options, study=study, study_path=path, map_rules=()))
 
     def save(self, path: Path) -> None:

@@ -4,6 +4,7 @@ import re
 from functools import partial
 from pathlib import Path
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHBoxLayout, QMenu, QSplitter, QVBoxLayout, QWidget
 
 from affectscope.errors import AffectscopeError
@@ -24,9 +25,10 @@ from affectscope.ui.review.work import WorkBar
 from affectscope.ui.widgets.choosing import choose_path
 from affectscope.ui.widgets.notice import Notice
 from affectscope.ui.widgets.series import Series
-from affectscope.ui.widgets.text import LONGEST_SHOWN, ShortLabel, add_action, button
+from affectscope.ui.widgets.text import LONGEST_SHOWN, Label, ShortLabel, add_action, button
 
 _READING_OPTION = re.compile(r"--(rate|time-unit|map)\b")
+_NOTHING_OPEN = "No recording is open. Drop one here, or choose File > Open."
 _REMEDIES = {
     "rate": "Enter its sampling rate below.",
     "time-unit": "Choose the unit of its time column below.",
@@ -43,6 +45,7 @@ class ReviewPage(QWidget):
         self.transport, self.side = Transport(self.plots), SidePanel(self.plots)
         self.edits = EditMenus(self.plots, self)
         self.name, self.remarks = ShortLabel(kind="heading"), ShortLabel()
+        self._placeholder = Label(tone="muted", scale=1.3)
         self._path, self._options = Path(), Options()
         self._other: Model | None = None
         self._compare, self._export = QMenu("&Compare", self), QMenu("E&xport", self)
@@ -85,7 +88,7 @@ class ReviewPage(QWidget):
         page.setSpacing(5)
         for part, stretch in ((self.notice, 0), (self.form, 0), (self._content, 1000), (self.transport, 0)):
             page.addWidget(part, stretch)
-        page.addStretch(1)
+        page.addWidget(self._placeholder, 1, Qt.AlignmentFlag.AlignCenter)
         page.addLayout(foot)
         # The plots must not jump when the progress bar comes and goes.
         self.name.setMinimumHeight(self.work.sizeHint().height())
@@ -112,6 +115,7 @@ class ReviewPage(QWidget):
         self.form.hide()
         self.name.say(path.name)
         self.remarks.say("")
+        self._placeholder.say("Reading…")
         self.work.start("Reading", read, self._show_signals)
 
     def compare_with(self, path: Path | None) -> None:
@@ -139,6 +143,7 @@ class ReviewPage(QWidget):
     def _show_content(self, is_shown: bool) -> None:
         self._content.setVisible(is_shown)
         self.transport.setVisible(is_shown)
+        self._placeholder.setVisible(not is_shown)
 
     def _show_signals(self, opened: tuple[Job, dict[str, Series]]) -> None:
         job, series = opened
@@ -170,11 +175,13 @@ class ReviewPage(QWidget):
 
     def _complain(self, text: str) -> None:
         self.notice.tell(_for_window(text), "bad")
+        self._placeholder.say(_NOTHING_OPEN)
         if self.job is None and _READING_OPTION.search(text):
             self.form.fill(self._options, None)
             self.form.show()
 
     def _offer_again(self) -> None:
+        self._placeholder.say(_NOTHING_OPEN)
         if self.analysis is None:
             again = self._analyse if self.job else partial(self.open, self._path, self._options)
             self.notice.tell("Cancelled before the results were ready.", "muted", {"Start again": again})

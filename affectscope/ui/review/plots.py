@@ -6,6 +6,7 @@ import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSplitter, QVBoxLayout, QWidget
 
+from affectscope.features.quality import Quality
 from affectscope.features.stage import SENSOR_STEP
 from affectscope.models.predictor import PREDICTION_COLUMNS
 from affectscope.offline.collect import RATING_HELD_S
@@ -99,7 +100,10 @@ class ReviewPlots(QWidget):
         frames = analysis.collected.frames
         for lane in (*self.signals.lanes, *self.overview.lanes):
             lane.spans = Spans()
-            lane.spans.add_quality(frames.times_s, np.nan_to_num(frames.column(f"{lane.key}_quality")))
+            codes = np.nan_to_num(frames.column(f"{lane.key}_quality"))
+            if lane in self.signals.lanes:
+                codes[codes == Quality.MARKED] = Quality.GOOD  # `show_edits` shades those
+            lane.spans.add_quality(frames.times_s, codes)
         for lane in self.signals.lanes:
             events = [
                 each
@@ -121,9 +125,7 @@ class ReviewPlots(QWidget):
     def show_edits(self, edits: Edits) -> None:
         for lane in (*self.overlay.lanes, *self.signals.lanes):
             own = edits.of_signal(lane.key)
-            lane.edits = Spans(
-                Span(each.start_s, each.end_s, "marked as an artefact", "marker") for each in own.artefacts
-            )
+            lane.edits = Spans(Span(each.start_s, each.end_s, "artefact", "marker") for each in own.artefacts)
             lane.marks["rejected"] = Marks(np.sort([event.time_s for event in own.rejected]), "cross", "bad")
             lane.marks["added"] = Marks(np.sort([event.time_s for event in own.added]), "diamond", "good")
         cursor_s, view_s = self.timeline.cursor_s, (self.timeline.start_s, self.timeline.end_s)
@@ -154,5 +156,7 @@ def _overlay(name: str, analysis: Analysis) -> Lane:
     rated = Series(rating.times_s, rating.values, math.inf if rating.is_sent_on_change else RATING_HELD_S)
     lane = overlay_lane(name, column(0), (column(0, "_low"), column(0, "_high")), rated, withheld)
     if len(analysis.results) > 1:
-        lane.traces.append(Trace(column(1), COMPARISON, f"Other: {analysis.results[1].title}"))
+        lane.traces.append(
+            Trace(column(1), COMPARISON, f"Other: {analysis.results[1].title.rpartition(' (')[0]}")
+        )
     return lane

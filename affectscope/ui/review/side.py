@@ -37,7 +37,11 @@ class SidePanel(QWidget):
         self.trials.header().setSectionResizeMode(1, QHeaderView.ResizeMode.Stretch)
         self.measures.setAlignment(Qt.AlignmentFlag.AlignCenter)
 
-        plane, self._score_card, trials = Card(margin=3), Card(), Card("Trials: RMSE (of always 5)", margin=6)
+        plane, self._score_card, trials = (
+            Card(margin=3),
+            Card(),
+            Card("Trials: RMSE (always 5 in brackets)", margin=6),
+        )
         for card, parts in (
             (plane, (self.plane, self.measures)),
             (self._score_card, (self.scope, self.scores)),

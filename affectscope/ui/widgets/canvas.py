@@ -16,6 +16,7 @@ LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 CENTRE = Qt.AlignmentFlag.AlignCenter
 MARK_SIZE = 12
+NARROWEST_LETTER = 5  # in pixels; measuring text that cannot fit is slow where trials are many
 
 
 class Canvas(pg.GraphicsView):
@@ -66,6 +67,8 @@ class _Surface(pg.GraphicsWidget):
 
 def write(painter: QPainter, room: QRectF, text: str, role: str, align: Qt.AlignmentFlag = LEFT) -> None:
     """One line of plain text, shortened to fit."""
+    if room.width() < NARROWEST_LETTER * min(len(text), 4):
+        return
     shown = painter.fontMetrics().elidedText(one_line(text), Qt.TextElideMode.ElideRight, int(room.width()))
     if len(shown) > 3 or shown == text:
         painter.setPen(colour(role))

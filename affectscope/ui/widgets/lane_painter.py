@@ -143,16 +143,18 @@ def _paint_line(pixels: np.ndarray, rows: Floats, stroke: Stroke, ratio: float, 
 
 
 def _paint_marks(painter: QPainter, lane: Lane, box: QRect, scale: Scale) -> None:
-    times_s, values, _ = lane.traces[0].series.window(
-        scale.start_s, scale.end_s, POINTS_A_COLUMN * scale.width
-    )
     low, high = lane.shown_range
     ratio, zoom = painter.device().devicePixelRatioF(), boldness(painter)
     half = zoom * MARK_SIZE / 2
     for marks in lane.marks.values():
         shown_s = marks.times_s[slice(*marks.times_s.searchsorted((scale.start_s, scale.end_s)))]
-        if not len(times_s) or not 0 < len(shown_s) <= scale.width / LEAST_MARK_SPACING:
+        if not 0 < len(shown_s) <= scale.width / LEAST_MARK_SPACING:
             continue
+        times_s, values, _ = lane.traces[0].series.window(
+            scale.start_s, scale.end_s, POINTS_A_COLUMN * scale.width
+        )
+        if not len(times_s):
+            return
         after = np.minimum(times_s.searchsorted(shown_s), len(values) - 1)
         before = np.maximum(after - 1, 0)
         nearest = np.where(shown_s - times_s[before] < times_s[after] - shown_s, before, after)

@@ -92,8 +92,9 @@ class Plane(Canvas):
             painter.rotate(angle)
             room = QRectF(0, -row if angle else 1, square.width(), row)
             is_roomy = painter.fontMetrics().horizontalAdvance("negative  Valence  negative") < room.width()
-            write(painter, room, low if is_roomy else "1", "muted", LEFT)
-            write(painter, room, high if is_roomy else "9", "muted", RIGHT)
+            if room.width() > 4 * row:
+                write(painter, room, low if is_roomy else "1", "muted", LEFT)
+                write(painter, room, high if is_roomy else "9", "muted", RIGHT)
             painter.setFont(bold)
             write(painter, room, name, "text", CENTRE)
             painter.restore()

@@ -204,16 +204,17 @@ class TimePlot(Canvas):
         selection_s, cursor_s = self.timeline.selection_s, self.timeline.cursor_s
         if selection_s and selection_s[1] > scale.start_s and selection_s[0] < scale.end_s:
             left, right = (round(scale.x(time_s)) for time_s in selection_s)
-            painter.fillRect(left, top, right - left, bottom - top, colour("prediction", 0.14))
+            painter.fillRect(left, top, right - left, bottom - top, colour("prediction", 0.06))
             for x in (left, right):
-                painter.fillRect(x, top, 1, bottom - top, colour("prediction"))
+                painter.fillRect(x - 1, top, 2, bottom - top, colour("prediction"))
         if scale.start_s <= cursor_s <= scale.end_s:
             painter.fillRect(QRectF(scale.x(cursor_s) - 0.75, top, 1.5, bottom - top), colour("text"))
 
     def _draw_legend(self, painter: QPainter, scale: Scale) -> None:
         painter.setFont(self.font())
         lane, x, middle = self.lanes[0], float(scale.left), self._row / 2 + 2
-        entries = [(trace.name, trace.stroke) for trace in reversed(lane.traces) if trace.name]
+        # The rating is drawn first, beneath the predictions, and is named last.
+        entries = [(trace.name, trace.stroke) for trace in (*lane.traces[1:], lane.traces[0]) if trace.name]
         for name, stroke in [*entries, *([("80% interval", None)] if lane.band else [])]:
             if stroke:
                 painter.setPen(stroke_pen(stroke))
