@@ -74,11 +74,16 @@ def run_pipeline(header, chunks, model=None, signals=tuple(PHYSIOLOGY)):
         pipeline.process(chunk)
 
 
+def in_pieces(chunk, count):
+    return [
+        Chunk(chunk.stream_id, *parts)
+        for parts in zip(*(np.split(part, count) for part in chunk[1:]), strict=True)
+    ]
+
+
 def one_step():
     header, chunk, signals = amplifier(300)
-    steps = [
-        Chunk(header.id, *parts) for parts in zip(*(np.split(part, 6000) for part in chunk[1:]), strict=True)
-    ]
+    steps = in_pieces(chunk, 6000)
     window = {name: values[60_000:90_000] for name, values in signals.items()}
     model = load_model()
     ours_s = cpu_s(lambda: run_pipeline(header, steps, model)) / len(steps)
@@ -105,8 +110,9 @@ def one_step():
 
 def whole_recording():
     header, chunk, signals = amplifier(2400)
-    ours_s, lean_s = cpu_s(lambda: run_pipeline(header, [chunk])), cpu_s(lambda: lean_path(signals))
-    eda_s = cpu_s(lambda: run_pipeline(header, [chunk], load_model(), ["eda"]))
+    minutes = in_pieces(chunk, 40)  # as the file readers give them
+    ours_s, lean_s = cpu_s(lambda: run_pipeline(header, minutes)), cpu_s(lambda: lean_path(signals))
+    eda_s = cpu_s(lambda: run_pipeline(header, minutes, load_model(), ["eda"]))
     process_s = cpu_s(lambda: nk.eda_process(signals["eda"], 1000), 1)
     start_s = time.process_time()
     with warnings.catch_warnings(action="ignore"):

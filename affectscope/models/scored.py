@@ -171,7 +171,7 @@ def verdict(summary: Mapping[str, Any]) -> list[str]:
             if rest[rating]["rmse"] is not None
         ]
         lines.append(
-            f"That is during stimuli. At rest, beside always answering 5: RMSE of {', '.join(errors)}."
+            f"That is during stimuli. RMSE at rest, against always answering 5: {', '.join(errors)}."
         )
     if lines and "rmse_interval" not in summary["valence"]:
         lines.append(

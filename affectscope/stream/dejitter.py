@@ -12,6 +12,7 @@ UNBROKEN, JUMPED_AHEAD, JUMPED_BACK, SLIPPED, WANDERED, NEW_RATE = range(6)
 
 MEMORY_S = 20.0
 JITTER_MEMORY_S = 60.0
+ROUNDING_S = 1e-8
 EXACT_S = 1e-5  # stamps this close to the line were computed, so one missing sample shows
 LATE_S = 0.25  # a sender that stamps by hand can be this late and have lost nothing
 RESET_S = 1.0
@@ -21,6 +22,7 @@ UNKNOWN_RATE_GAP_S = 5.0
 SLIP_S, SLIP_LASTS_S = 0.02, 2.0
 RATE_TOLERANCE, RATE_KNOWN_AFTER_S = 0.15, 4.0
 FEWEST_SAMPLES = 8
+SETTLED_SAMPLES, SLOPE_EVERY = 2000, 16
 
 
 def new_line(rate_hz: float) -> State:
@@ -68,6 +70,11 @@ def dejitter(line: State, stamps_s: Floats, times_s: Floats) -> tuple[int, int]:
             continue
 
         step_s = stamp_s - s.last_stamp_s
+        # Once the window is full, an exact stamp only slides it along the line.
+        if abs(step_s - s.slope_s) < ROUNDING_S and s.jitter_s < EXACT_S and s.count * least_weight > 1:
+            s.count += 1
+            s.last_stamp_s = times_s[index] = stamp_s
+            continue
         age = s.mean_age + 1
         distance_s = step_s - s.mean_stamp_s
         residual_s = distance_s - s.slope_s * age
@@ -106,8 +113,10 @@ def dejitter(line: State, stamps_s: Floats, times_s: Floats) -> tuple[int, int]:
         s.mean_stamp_s = -keep * distance_s
         s.age_variance = keep * (s.age_variance + weight * age * age)
         s.covariance_s = keep * (s.covariance_s + weight * age * distance_s)
-        prior = (s.jitter_s * prior_per_s) ** 2
-        s.slope_s = (s.covariance_s + prior * period_s) / (s.age_variance + prior)
+        # The division is most of the loop's cost, and a settled slope hardly moves between samples.
+        if s.count < SETTLED_SAMPLES or s.count % SLOPE_EVERY == 0:
+            prior = (s.jitter_s * prior_per_s) ** 2
+            s.slope_s = (s.covariance_s + prior * period_s) / (s.age_variance + prior)
         correction_s = s.mean_stamp_s + s.slope_s * s.mean_age
         times_s[index] = stamp_s + correction_s if abs(correction_s) > 1e-7 else stamp_s
     return len(stamps_s), UNBROKEN

@@ -34,7 +34,7 @@ def completed_frames(times_s: Floats, period_s: float, first: int) -> tuple[Floa
     sample = 0
     for frame in range(count):
         frame_times_s[frame] = (first + frame) / FRAME_RATE_HZ
-        while math.ceil((times_s[sample] + lead_s) * FRAME_RATE_HZ) <= first + frame:
+        while (times_s[sample] + lead_s) * FRAME_RATE_HZ <= first + frame:
             sample += 1
         ends[frame] = sample + 1
     return frame_times_s, ends
