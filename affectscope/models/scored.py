@@ -165,8 +165,9 @@ def verdict(summary: Mapping[str, Any]) -> list[str]:
                 f"(RMSE {rmse:.{digits}f} against {other:.{digits}f})."
             )
     if lines and summary["scored"] == "stimuli" and (rest := summary.get("rest")):
+        constant = rest["baselines"]["constant_5"]
         errors = [
-            f"{rating} {rest[rating]['rmse']:.2f} against {rest['baselines']['constant_5'][rating]['rmse']:.2f}"
+            f"{rating} {rest[rating]['rmse']:.2f} against {constant[rating]['rmse']:.2f}"
             for rating in RATINGS
             if rest[rating]["rmse"] is not None
         ]

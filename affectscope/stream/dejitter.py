@@ -22,7 +22,6 @@ UNKNOWN_RATE_GAP_S = 5.0
 SLIP_S, SLIP_LASTS_S = 0.02, 2.0
 RATE_TOLERANCE, RATE_KNOWN_AFTER_S = 0.15, 4.0
 FEWEST_SAMPLES = 8
-SETTLED_SAMPLES, SLOPE_EVERY = 2000, 16
 
 
 def new_line(rate_hz: float) -> State:
@@ -113,10 +112,8 @@ def dejitter(line: State, stamps_s: Floats, times_s: Floats) -> tuple[int, int]:
         s.mean_stamp_s = -keep * distance_s
         s.age_variance = keep * (s.age_variance + weight * age * age)
         s.covariance_s = keep * (s.covariance_s + weight * age * distance_s)
-        # The division is most of the loop's cost, and a settled slope hardly moves between samples.
-        if s.count < SETTLED_SAMPLES or s.count % SLOPE_EVERY == 0:
-            prior = (s.jitter_s * prior_per_s) ** 2
-            s.slope_s = (s.covariance_s + prior * period_s) / (s.age_variance + prior)
+        prior = (s.jitter_s * prior_per_s) ** 2
+        s.slope_s = (s.covariance_s + prior * period_s) / (s.age_variance + prior)
         correction_s = s.mean_stamp_s + s.slope_s * s.mean_age
         times_s[index] = stamp_s + correction_s if abs(correction_s) > 1e-7 else stamp_s
     return len(stamps_s), UNBROKEN

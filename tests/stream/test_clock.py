@@ -155,3 +155,11 @@ def test_one_junk_stamp_moves_nothing(junk_s):
 def test_a_marker_with_an_impossible_stamp_stands_with_the_one_before():
     clock = StreamClock(StreamHeader(1, "markers", (Channel(),), 0, "string"))
     assert clock.correct(np.array([5.0, np.nan, 3e17, 4.0]))[0].times_s.tolist() == [5, 5, 5, 4]
+
+
+def test_exact_stamps_that_turn_jittery_late_in_a_run_are_still_smoothed():
+    true_s = 3e6 + np.arange(120_000) / 1000
+    stamps_s = np.r_[true_s[:60_000], chunk_jittered(true_s[60_000:], 20, 0.002)]
+    times_s, gaps, _ = correct(np.delete(stamps_s, 50_000), 1000)
+    assert len(gaps) == 1
+    assert np.std((times_s - true_s[1:])[-20_000:]) < 0.0003
