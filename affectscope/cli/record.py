@@ -1,7 +1,9 @@
 import contextlib
+import functools
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,12 +11,25 @@ from affectscope.cli.options import PATH
 from affectscope.cli.session_options import duration_option, session_options
 from affectscope.errors import AffectscopeError
 from affectscope.output_files import check_output
+from affectscope.session.interrupts import Interrupts
 
 if TYPE_CHECKING:
     from affectscope.session.options import SessionOptions
 
 
+def _with_interrupts(command: Callable[..., None]) -> Callable[..., None]:
+    """Listens before the slow imports, during which a script's signal would be lost, or kill it."""
+
+    @functools.wraps(command)
+    def listening(**arguments: Any) -> None:
+        with Interrupts() as interrupts:
+            command(interrupts=interrupts, **arguments)
+
+    return listening
+
+
 @click.command()
+@_with_interrupts
 @click.option("--out", type=PATH, help="The XDF file to write, unless the study or a script names it.")
 @duration_option
 @session_options
@@ -26,13 +41,10 @@ def record(
     window: str | None,
     screen: int | None,
     options: "SessionOptions",
+    interrupts: Interrupts,
 ) -> None:
     """Record LSL streams and predictions, without a window."""
     from affectscope.acquisition.naming import recording_path
-    from affectscope.session.interrupts import Interrupts
-
-    # Before the slow imports, during which a script's signal would be lost, or kill it unannounced.
-    interrupts = click.get_current_context().with_resource(Interrupts())
 
     if out:
         _check_new(out)

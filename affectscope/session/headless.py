@@ -15,10 +15,12 @@ from affectscope.session.protocol import Status
 from affectscope.session.runner import Runner
 from affectscope.session.simulation import DemoParticipant
 from affectscope.session.spools import leftovers
+from affectscope.session.warm_up import is_compiling
 
 SHORTEST_SEARCH_S = 3.0
 # How long results that are not yet in are waited for: when the time is up, and after Ctrl-C.
-PATIENCE_S, INTERRUPTED_PATIENCE_S = 20.0, 3.0
+# The second lets a first run finish compiling, and ends before the 10 s that supervisors commonly allow.
+PATIENCE_S, INTERRUPTED_PATIENCE_S = 20.0, 9.0
 
 
 class View(Protocol):
@@ -58,7 +60,7 @@ def run_headless(
                 _run(runner, view, interrupts, math.inf if duration_s is None else duration_s)
                 view.show(runner.status())
         finally:
-            lines = _close(runner, interrupts)
+            lines = _close(runner, view, interrupts)
             is_empty = (
                 not (session.receiver.streams or session.takes.take.counts) and session.takes.take.number == 1
             )
@@ -100,8 +102,12 @@ def _run(runner: Runner, view: View, interrupts: Interrupts, duration_s: float) 
             view.show(runner.status())
 
 
-def _close(runner: Runner, interrupts: Interrupts) -> list[Line]:
-    count = interrupts.count
+def _close(runner: Runner, view: View, interrupts: Interrupts) -> list[Line]:
+    count, takes = interrupts.count, runner.session.takes
+    if runner.session.options.is_demo or not takes.take.counts:
+        return runner.close(lambda: False)
+    if is_compiling.is_set():
+        view.tell(Line(takes.now_s(), "Waiting for the first run's predictions. Ctrl-C skips them.", False))
     deadline = time.monotonic() + (INTERRUPTED_PATIENCE_S if count else PATIENCE_S)
     return runner.close(lambda: interrupts.count == count and time.monotonic() < deadline)
 

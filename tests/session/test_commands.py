@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import sys
 
 import numpy as np
 import polars as pl
@@ -104,6 +105,16 @@ def test_a_replay_waits_loses_nothing_and_never_offers_the_model_its_own_predict
     ) == 1 and recording.is_simulated
     assert sorted(header.name for header in Replay(recording).headers) == sorted(by_name(original))
     assert {source.stream_id for source in Job(copy).sources.values()}.isdisjoint([recording.streams[0].id])
+
+
+def test_a_signal_while_record_is_still_loading_ends_it_cleanly(lab):
+    signalled = (
+        "import signal, sys; from affectscope.cli.main import main; sys.addaudithook(lambda event, details: "
+        "event == 'import' and details[0] == 'numba' and signal.raise_signal(signal.SIGTERM)); main()"
+    )
+    recorder = lab.start([sys.executable, "-c", signalled, "record", "--out", lab.folder / "early.xdf"])
+    assert recorder.wait() == 1 and "interrupted before" in recorder.text, recorder.text
+    assert not (lab.folder / "early.xdf").exists()
 
 
 def test_python_can_follow_a_live_stream(lab):

@@ -10,6 +10,7 @@ from affectscope.models.wei.protocols import regress_ratings
 from affectscope.offline.job import Job
 from affectscope.session.client import start_session
 from affectscope.session.protocol import Mark
+from affectscope.ui.monitor.window import FRAME_MS, LULL_MS
 from tests.session.lab import log_entries
 
 
@@ -65,6 +66,13 @@ def test_a_dropped_lead_in_takes_its_practice_with_it(open_window, sender):
     job = Job(path)
     list(job.run())
     assert job.recording.start_s > dropped_s - 1 and not job.trials and not hands.status.is_practice
+
+
+def test_a_publishing_window_paints_after_each_prediction(open_window, options, sender):
+    start_session(replace(options, publish=True)).close()
+    hands = open_window()
+    hands.wait(lambda: hands.window.frames.interval() == LULL_MS)
+    hands.wait(lambda: hands.window.frames.interval() == FRAME_MS)
 
 
 def test_a_trial_model_rates_a_live_response(open_window, options, sender, tmp_path):
