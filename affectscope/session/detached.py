@@ -16,7 +16,7 @@ from affectscope.session.simulation import DemoParticipant
 
 # With no window and no recording it spools on, in case Record was forgotten, but not for ever.
 UNATTENDED_S = 12 * 3600.0
-DEMO_FIRST_WINDOW_S = 60.0
+FIRST_WINDOW_S = 120.0  # its window may have been interrupted before it could attach
 
 
 def serve(name: str, options: SessionOptions) -> None:
@@ -31,7 +31,7 @@ def serve(name: str, options: SessionOptions) -> None:
                 stack.enter_context(DemoParticipant(runner.session))
             server.open()
             endpoint_path = session_file(name, "json")  # without it no window can ever attach again
-            deadline = time.monotonic() + (DEMO_FIRST_WINDOW_S if options.is_demo else UNATTENDED_S)
+            deadline = time.monotonic() + FIRST_WINDOW_S
             while not (runner.quit or interrupts.count):
                 runner.step()
                 if server.of_feed("monitor") or (runner.session.takes.is_recording and not options.is_demo):

@@ -26,9 +26,8 @@ class ReadingForm(Card):
 
     def __init__(self) -> None:
         super().__init__()
-        self.rate_hz = QDoubleSpinBox(
-            minimum=0, maximum=1e6, decimals=3, suffix=" Hz", specialValueText="from the file"
-        )
+        self.rate_hz = QDoubleSpinBox(minimum=0, maximum=1e6, decimals=3, suffix=" Hz")
+        self.rate_hz.setSpecialValueText("from the file")
         self.time_unit = Choice(10)
         self.rows = {signal: (Label(known.title), Choice(18), Choice(6)) for signal, known in SIGNALS.items()}
         self._options = Options()

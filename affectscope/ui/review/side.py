@@ -25,7 +25,9 @@ class SidePanel(QWidget):
     def __init__(self, plots: ReviewPlots) -> None:
         super().__init__()
         self.plane, self.measures, self.scope = Plane(), ShortLabel(tone="muted"), ShortLabel(kind="heading")
-        self.scores, self.trials = ScoreTable(), QTreeWidget(rootIsDecorated=False, uniformRowHeights=True)
+        self.scores, self.trials = ScoreTable(), QTreeWidget()
+        self.trials.setRootIsDecorated(False)
+        self.trials.setUniformRowHeights(True)
         self._plots, self._timeline = plots, plots.timeline
         self._analysis: Analysis | None = None
         self._scored: list[ScoredRecording] = []
@@ -135,7 +137,8 @@ def _on_shared_frames(recordings: list[ScoredRecording]) -> list[ScoredRecording
     """Two models are compared only where both predicted, so that withholding buys neither a score."""
     if len(recordings) < 2:
         return recordings
-    shared_s = np.intersect1d(*(each.times_s[np.isfinite(each.predicted[:, 0])] for each in recordings))
+    ones_s, others_s = (each.times_s[np.isfinite(each.predicted[:, 0])] for each in recordings)
+    shared_s = np.intersect1d(ones_s, others_s)
     return [
         replace(each, rated=np.where(np.isin(each.times_s, shared_s)[:, None], each.rated, np.nan))
         for each in recordings
