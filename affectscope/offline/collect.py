@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from affectscope.acquisition.spans import SurveyedRecording
 from affectscope.features.stage import Event, Frames
 from affectscope.models.predictor import PREDICTION_COLUMNS, Predictions, Predictor
 from affectscope.offline.job import Job, Progress
@@ -116,8 +117,10 @@ def _ratings(job: Job, samples: Mapping[str, list[tuple[Floats, Floats]]]) -> di
 
 
 def stored_prediction_stream(job: Job) -> int | None:
-    """The id of the stream in which the recording's own session stored its predictions."""
-    return next((stream.id for stream in job.recording.streams if stream.role == Role.PREDICTION), None)
+    """The id of the stream in which the recording's own session stored its predictions, if it made any."""
+    recording = job.recording
+    own = next((stream.id for stream in recording.streams if stream.role == Role.PREDICTION), None)
+    return None if isinstance(recording, SurveyedRecording) and own not in recording.spans else own
 
 
 def _stored(job: Job, chunks: Sequence[Chunk]) -> Predictions:

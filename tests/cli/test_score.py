@@ -37,6 +37,12 @@ def test_stored_predictions_are_scored_unless_a_model_is_given(run, tmp_path):
     assert not computed["trained_on_this_data"]
 
 
+def test_a_session_that_predicted_nothing_is_scored_afresh(run, tmp_path):
+    summary = scores(run, write_xdf(tmp_path / "p.xdf", messages=stored_sevens(0)))
+    assert summary["predictions"] == "computed"
+    assert summary["valence"]["rmse"] > 0
+
+
 def test_the_lead_in_is_not_scored_even_if_it_holds_an_earlier_run(run, tmp_path):
     path = write_xdf(
         tmp_path / "p.xdf", messages=[LogEntry(time_s, "record_start", {}) for time_s in (1010, 1090)]
