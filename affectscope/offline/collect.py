@@ -126,8 +126,8 @@ def stored_prediction_stream(job: Job) -> int | None:
 def _stored(job: Job, chunks: Sequence[Chunk]) -> Predictions:
     times_s = np.concatenate([chunk.stamps_s for chunk in chunks])
     values = np.full((len(times_s), len(PREDICTION_COLUMNS)), np.nan)
-    held = np.concatenate([chunk.values[:, : len(PREDICTION_COLUMNS)] for chunk in chunks])
-    values[:, : held.shape[1]] = held
+    stored = np.concatenate([chunk.values[:, : len(PREDICTION_COLUMNS)] for chunk in chunks])
+    values[:, : stored.shape[1]] = stored
     changes = [entry for entry in job.recording.log if entry.kind == "withheld"]
     words = np.array(
         ["withheld", *(str(each.details.get("reason") or "withheld") for each in changes)], object

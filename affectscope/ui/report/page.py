@@ -74,7 +74,7 @@ class Page:
     def table(
         self, rows: Sequence[Mapping[str, object]], caption: str = "", digits: int = 3, fold: str = ""
     ) -> None:
-        columns = list({name: None for row in rows for name in row})
+        columns = list(dict.fromkeys(name for row in rows for name in row))
         cells = [[_cell(row.get(name), digits) for name in columns] for row in rows]
         if rows:
             self._blocks.append(

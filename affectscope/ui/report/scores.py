@@ -95,10 +95,9 @@ def scorings_page(scorings: Sequence[Scoring], summary: Mapping[str, Any]) -> Pa
 
 def _title(recording: ScoredRecording) -> str:
     visit = recording.labels.get("visit")
-    whose = [f"Participant {recording.participant}"] * bool(recording.participant) + [
-        f"visit {visit}"
-    ] * bool(visit)
-    return ", ".join([*whose, PurePath(recording.name).name])
+    parts = [f"Participant {recording.participant}"] if recording.participant else []
+    parts += [f"visit {visit}"] if visit else []
+    return ", ".join([*parts, PurePath(recording.name).name])
 
 
 def _headed(rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
