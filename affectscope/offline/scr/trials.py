@@ -78,12 +78,10 @@ def find_trials(job: Job, participant: str, source: OnsetSource) -> tuple[list[T
 def fit_with_edits(job: Job, epoch: Epoch, settings: ScrSettings) -> ScrFit:
     """Artefacts have made their epochs bad already. This honours added and rejected responses."""
     edits, onset_s = job.edits.of_signal("eda"), epoch.trial.onset_s
-    if any(0 < event.time_s - onset_s < settings.epoch_s for event in edits.added):
-        usual = fit_epoch(epoch, settings)
-        is_missed = usual.outcome == Outcome.NO_RESPONSE
-        fit = fit_epoch(epoch, replace(settings, threshold_us=ADDED_THRESHOLD_US)) if is_missed else usual
-    else:
-        fit = fit_epoch(epoch, settings)
+    fit = fit_epoch(epoch, settings)
+    has_added = any(0 < event.time_s - onset_s < settings.epoch_s for event in edits.added)
+    if has_added and fit.outcome == Outcome.NO_RESPONSE:
+        fit = fit_epoch(epoch, replace(settings, threshold_us=ADDED_THRESHOLD_US))
     peak_s = fit.rise.peak_s if fit.rise else math.inf
     if fit.outcome == Outcome.FITTED and fit.fit:
         peak_s = fit.fit.curve.responses[fit.position].onset_s + fit.fit.curve.time_to_peak_s

@@ -37,9 +37,8 @@ class Evaluation(NamedTuple):
 
     summary: dict[str, Any]  # in the shape of `score`'s JSON
     recordings: list[ScoredRecording]
-    explanation: Callable[
-        [], dict[str, Any]
-    ]  # the report's `Explanation`; it takes seconds for a linear model
+    # Gives the report's `Explanation`, which takes seconds for a linear model.
+    explanation: Callable[[], dict[str, Any]]
 
 
 def evaluate_recipes(
