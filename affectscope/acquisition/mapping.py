@@ -23,9 +23,7 @@ class Choice(NamedTuple):
 def choose_sources(headers: Iterable[StreamHeader], rules: Iterable[MapRule] = ()) -> Choice:
     """An unmet rule is a problem, not an error, because a live stream may still come."""
     mapper = _Mapper(list(headers))
-    ruled: dict[str, MapRule] = {}
-    for rule in rules:
-        ruled[rule.signal] = rule
+    ruled = {rule.signal: rule for rule in rules}
     # Named channels go first, so that no label claims one of them for another signal.
     for rule in ruled.values():
         if rule.target:

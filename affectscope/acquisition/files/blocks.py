@@ -13,6 +13,7 @@ from affectscope.errors import AffectscopeError
 
 BLOCK_BYTES = 8 << 20
 _MOST_CELLS = 4 * BLOCK_BYTES
+_EMPTY_ROW_BYTES = b"\r\n\t ,;\x1a"  # the last is the end-of-file mark of DOS
 _BLANK_LINES = re.compile(rb"^[ \r]*\n", re.MULTILINE)
 
 
@@ -44,7 +45,7 @@ def _blocks_of_lines(layout: Layout) -> Iterator[bytes]:
         while piece := file.read(BLOCK_BYTES):
             block = rest + (piece if layout.head.line_end == b"\n" else piece.replace(b"\r", b"\n"))
             # Empty rows wait for the next block: at the end of the file they are no samples.
-            end = len(block.rstrip(b"\r\n\t ,;\x1a"))
+            end = len(block.rstrip(_EMPTY_ROW_BYTES))
             cut = block.rfind(b"\n", 0, end) + 1
             block, rest = block[:cut], block[cut:]
             if len(rest) > BLOCK_BYTES + MOST_LINE_BYTES:
@@ -53,7 +54,7 @@ def _blocks_of_lines(layout: Layout) -> Iterator[bytes]:
                 yield block
         if file.is_broken:
             raise AffectscopeError(f"{layout.path} is cut short or damaged. Copy it again from its source.")
-        if rest := rest.rstrip(b"\r\n\t ,;\x1a"):
+        if rest := rest.rstrip(_EMPTY_ROW_BYTES):
             yield rest + b"\n"
 
 

@@ -32,9 +32,8 @@ def e4_folder(path: Path) -> Path | None:
     if path.suffix.lower() != ".csv" or path.stem.upper() not in E4_SIGNAL_FILES:
         return None
     with path.open("rb") as file:
-        start, rate, *_ = [line.strip() for line in file.read(300).splitlines() if line.strip(b' ,;"')] + [
-            b""
-        ] * 2
+        lines = [line.strip() for line in file.read(300).splitlines() if line.strip(b' ,;"')]
+    start, rate, *_ = [*lines, b"", b""]
     # A table that merely starts with Unix times has a second one below the first, not a rate.
     is_export = _E4_START.match(start) and rate.lstrip(b'"')[:1].isdigit() and not _E4_START.match(rate)
     return path.parent if is_export else None

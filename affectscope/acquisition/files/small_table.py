@@ -57,9 +57,9 @@ def read_small_table(path: Path, as_text: bool = False) -> "pd.DataFrame":
     """
     import pandas as pd
 
-    if as_text:
-        return pd.DataFrame(read_columns(Path(path)), dtype=str)
     columns = read_columns(Path(path))
+    if as_text:
+        return pd.DataFrame(columns, dtype=str)
     return pd.DataFrame({name: _typed(path, name, texts) for name, texts in columns.items()})
 
 

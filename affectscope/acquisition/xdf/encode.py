@@ -132,11 +132,9 @@ class XdfEncoder:
         else:
             # Packed at once, because the caller may reuse its arrays.
             samples = np.empty(count, stream.sample_layout)
-            samples["has_stamp"], samples["stamp_s"], samples["values"] = (
-                _HAS_STAMP,
-                chunk.stamps_s,
-                chunk.values,
-            )
+            samples["has_stamp"] = _HAS_STAMP
+            samples["stamp_s"] = chunk.stamps_s
+            samples["values"] = chunk.values
             stream.pending.append(samples.view(np.uint8))
             if stream.is_marker:
                 self._flush()
