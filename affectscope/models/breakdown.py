@@ -75,8 +75,7 @@ def correlation_by_lag(recordings: Sequence[ScoredRecording]) -> tuple[Floats, F
 
 def quadrant_counts(predicted: Floats, rated: Floats) -> np.ndarray:
     """Frames by rated (rows) and predicted (columns) quadrant. A rating near an axis is in no quadrant."""
-    is_clear = (np.abs(rated - RATING_NEUTRAL) > NEAR_NEUTRAL).all(axis=1) & np.isfinite(predicted).all(
-        axis=1
-    )
+    is_clear = (np.abs(rated - RATING_NEUTRAL) > NEAR_NEUTRAL).all(axis=1)
+    is_clear &= np.isfinite(predicted).all(axis=1)
     rows, columns = ((values[is_clear] > RATING_NEUTRAL) @ [2, 1] for values in (rated, predicted))
     return np.bincount(4 * rows + columns, minlength=16).reshape(4, 4)

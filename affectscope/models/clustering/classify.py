@@ -55,9 +55,8 @@ def classify_rows(
         _refuse_hidden_people(table, prepared)
     rows = np.flatnonzero(prepared.truth >= 0)
     truth = prepared.truth[rows]
-    inputs = np.hstack([prepared.numbers.to_numpy(np.float32), prepared.indicators.to_numpy(np.float32)])[
-        rows
-    ]
+    inputs = np.hstack([prepared.numbers.to_numpy(np.float32), prepared.indicators.to_numpy(np.float32)])
+    inputs = inputs[rows]
     if missing := int(np.isnan(inputs).sum()):
         notes.append(f"{missing} numbers are missing; each split learns which way to send those.")
     units = _units(table, group, rows) if group else np.arange(len(rows))

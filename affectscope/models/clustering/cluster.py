@@ -83,10 +83,8 @@ def cluster_rows(
         }
         result |= {"silhouette": silhouette(numbers), **details}
         if prepared.classes:
-            matched, is_known = (
-                match_clusters(numbers, prepared.truth, len(prepared.classes)),
-                prepared.truth >= 0,
-            )
+            matched = match_clusters(numbers, prepared.truth, len(prepared.classes))
+            is_known = prepared.truth >= 0
             added[f"{name}_class"] = pd.Categorical.from_codes(matched, prepared.classes)
             result |= agreement(matched, prepared.truth, prepared.classes)
             result["adjusted_rand"] = float(adjusted_rand_score(prepared.truth[is_known], numbers[is_known]))

@@ -37,9 +37,8 @@ def use_epic_rmse(summary: dict[str, Any], recordings: Sequence[ScoredRecording]
     if "rmse_interval" in summary["valence"]:
         people = np.array([_window_totals(visits, names) for visits in by_person(recordings).values()])
         people = people[people[:, 0, 2] > 0]
-        drawn = people[np.random.default_rng(0).integers(len(people), size=(RESAMPLES, len(people)))].sum(
-            axis=1
-        )
+        draws = np.random.default_rng(0).integers(len(people), size=(RESAMPLES, len(people)))
+        drawn = people[draws].sum(axis=1)
         rmse = drawn[..., :2] / drawn[..., 2:]
         for position, rating in enumerate(RATINGS):
             summary[rating]["rmse_interval"] = np.percentile(rmse[:, 0, position], [2.5, 97.5]).tolist()
