@@ -35,12 +35,21 @@ class Limits:
     smooth_from_hz: float = math.inf  # the rate from which it cannot be taken for white noise
 
 
-_PULSE = Limits(1.5, 3.0, 0.5, 0.01, 3.5, doubtful_swings=3.0, bad_swings=10.0, is_pulsatile=True)
+_PULSE = Limits(
+    flat_s=1.5,
+    longest_flat_s=3.0,
+    first_flat_s=0.5,
+    slowest_change_per_s=0.01,
+    flicker_steps=3.5,
+    doubtful_swings=3.0,
+    bad_swings=10.0,
+    is_pulsatile=True,
+)
 _EMG = Limits(
-    0.75,
-    3.0,
-    0.75,
-    0.1,
+    flat_s=0.75,
+    longest_flat_s=3.0,
+    first_flat_s=0.75,
+    slowest_change_per_s=0.1,
     doubtful_swings=math.inf,
     bad_swings=300.0,
     bad_levels=100.0,
@@ -53,13 +62,21 @@ LIMITS = {
     "ppg": replace(_PULSE, smooth_from_hz=24.0),
     # A held breath must not become the usual swing, a sigh is no artefact, and clipped breaths still show.
     "rsp": Limits(
-        5.0, 30.0, 2.0, 3e-4, 3.5, doubtful_swings=5.0, bad_swings=50.0, most_clipped=1.0, kept_swing=0.985
+        flat_s=5.0,
+        longest_flat_s=30.0,
+        first_flat_s=2.0,
+        slowest_change_per_s=3e-4,
+        flicker_steps=3.5,
+        doubtful_swings=5.0,
+        bad_swings=50.0,
+        most_clipped=1.0,
+        kept_swing=0.985,
     ),
     "eda": Limits(
-        2.0,
-        60.0,
-        3.0,
-        1e-4,
+        flat_s=2.0,
+        longest_flat_s=60.0,
+        first_flat_s=3.0,
+        slowest_change_per_s=1e-4,
         lowest=0.005,
         highest=150.0,
         open_circuit=0.1,
@@ -69,10 +86,10 @@ LIMITS = {
         mains_amplitude=0.05,
     ),
     "skt": Limits(
-        10.0,
-        600.0,
-        60.0,
-        3e-6,
+        flat_s=10.0,
+        longest_flat_s=600.0,
+        first_flat_s=60.0,
+        slowest_change_per_s=3e-6,
         lowest=15.0,
         highest=45.0,
         open_circuit=15.0,
