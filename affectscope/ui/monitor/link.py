@@ -35,7 +35,7 @@ class SessionLink(QObject):
         self.status: Status | None = None
         self.is_starting = self.has_died = False
         self._last_status: Status | None = None
-        self._heard_at = self._clock_offset_s = 0.0
+        self._heard_s = self._clock_offset_s = 0.0
         self._worker = ThreadPoolExecutor(1, "session requests")
         self._pending: list[tuple[Future[Any], Callable[[Any], object], Callable[[str], object]]] = []
 
@@ -119,13 +119,13 @@ class SessionLink(QObject):
         # The update first: the status that follows it then knows its take and its streams.
         update, status = client.take_update(), client.status
         if status and status is not self._last_status:
-            self._last_status, self._heard_at = status, time.monotonic()
+            self._last_status, self._heard_s = status, time.monotonic()
             # The status that came quickest sets the clock, or the plots would jerk with every late one.
-            offset_s = status.now_s - self._heard_at
+            offset_s = status.now_s - self._heard_s
             if not 0 < self._clock_offset_s - offset_s < LONGEST_TRANSIT_S:
                 self._clock_offset_s = offset_s
             self._set_status(status)
-        elif self.status and time.monotonic() - self._heard_at > SILENCE_S:
+        elif self.status and time.monotonic() - self._heard_s > SILENCE_S:
             self._set_status(None)
         if update:
             self.updated.emit(update)

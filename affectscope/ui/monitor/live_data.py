@@ -43,7 +43,7 @@ class LiveData:
         self.fits: deque[Mapping[str, Any]] = deque(maxlen=MOST_FITS)
         self.newest_s = -math.inf
         self._frames: Frames | None = None
-        self._framed_at = -math.inf
+        self._framed_s = -math.inf
         self._early: list[Update] = []
         self._headers: dict[int, StreamHeader] = {}
         self._sources: dict[str, Source] = {}
@@ -64,7 +64,7 @@ class LiveData:
     @property
     def is_flowing(self) -> bool:
         """By arrival, since a fast replay is seconds of data behind within a moment."""
-        return time.monotonic() - self._framed_at < STALE_S
+        return time.monotonic() - self._framed_s < STALE_S
 
     def measure(self, column: str) -> float:
         """A feature's present value; NaN rather than an old one."""
@@ -169,7 +169,7 @@ class LiveData:
 
     def _add_frames(self, frames: Frames) -> None:
         self._frames = frames._replace(times_s=frames.times_s[-1:].copy(), values=frames.values[-1:].copy())
-        self._framed_at = time.monotonic()
+        self._framed_s = time.monotonic()
         for name, lane in self.signals.items():
             if f"{name}_quality" not in frames.positions:
                 continue

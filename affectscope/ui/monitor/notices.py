@@ -16,7 +16,7 @@ class Notices(QWidget):
         self.disk, self.alarm, self.leftover = (Notice(is_lasting=True) for _ in range(3))
         self.news, self.question = Notice(), Notice()
         self.has_sound = False
-        self._sounded_at = -SOUND_EVERY_S
+        self._sounded_s = -SOUND_EVERY_S
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(4)
@@ -33,7 +33,7 @@ class Notices(QWidget):
 
     def call_attention(self) -> None:
         """Call as often as you like while something needs a person."""
-        if time.monotonic() - self._sounded_at > SOUND_EVERY_S:
-            self._sounded_at = time.monotonic()
+        if time.monotonic() - self._sounded_s > SOUND_EVERY_S:
+            self._sounded_s = time.monotonic()
             if self.has_sound:
                 QApplication.beep()

@@ -22,7 +22,7 @@ class Transport(QWidget):
         self.menu, self.speed, self.clock = QMenu("P&lay", self), Choice(3), Label(kind="heading")
         self._plots, self._timeline = plots, plots.timeline
         self._timer = QTimer(self, interval=FRAME_MS, timerType=Qt.TimerType.PreciseTimer)
-        self._played_at = 0.0
+        self._played_s = 0.0
         self.speed.offer([(f"{speed}×", speed) for speed in SPEEDS], 1)
         self.speed.setAccessibleName("Speed")
 
@@ -72,7 +72,7 @@ class Transport(QWidget):
 
     def play(self, is_playing: bool) -> None:
         self._play.setIconText("❚❚ Pause" if is_playing else "▶ Play")
-        self._played_at = time.monotonic()
+        self._played_s = time.monotonic()
         if not is_playing:
             self._timer.stop()
             return
@@ -82,8 +82,8 @@ class Transport(QWidget):
 
     def _advance(self) -> None:
         timeline, now = self._timeline, time.monotonic()
-        cursor_s = timeline.cursor_s + (now - self._played_at) * self.speed.value
-        self._played_at = now
+        cursor_s = timeline.cursor_s + (now - self._played_s) * self.speed.value
+        self._played_s = now
         ahead_s = cursor_s - (timeline.start_s + CURSOR_PLACE * timeline.span_s)
         if ahead_s > 0:
             timeline.pan(ahead_s)

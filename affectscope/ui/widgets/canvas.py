@@ -20,7 +20,7 @@ NARROWEST_LETTER = 5  # in pixels; measuring text that cannot fit is slow where 
 
 
 class Canvas(pg.GraphicsView):
-    """Subclasses draw in pixels, and get pyqtgraph's clicks, drags and hovering."""
+    """Subclasses draw in pixels, and get pyqtgraph's clicks and drags."""
 
     def __init__(self) -> None:
         super().__init__(background=None)
@@ -41,8 +41,6 @@ class Canvas(pg.GraphicsView):
 
     def on_drag(self, event: Any) -> None: ...
 
-    def on_hover(self, event: Any) -> None: ...
-
 
 class _Surface(pg.GraphicsWidget):
     def __init__(self, canvas: Canvas) -> None:
@@ -60,9 +58,6 @@ class _Surface(pg.GraphicsWidget):
     def mouseDragEvent(self, event: Any) -> None:
         event.accept()
         self._canvas.on_drag(event)
-
-    def hoverEvent(self, event: Any) -> None:
-        self._canvas.on_hover(event)
 
 
 def write(painter: QPainter, room: QRectF, text: str, role: str, align: Qt.AlignmentFlag = LEFT) -> None:

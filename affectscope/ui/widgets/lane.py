@@ -113,7 +113,6 @@ class Lane:
     fixed_range: tuple[float, float] | None = None
     least_range: float = 0.0
     guide: float = math.nan  # a level marked across the lane
-    weight: float = 1.0  # its share of the height
     shown_range: tuple[float, float] = (math.nan, math.nan)  # kept by the plot
 
 

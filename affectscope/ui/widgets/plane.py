@@ -23,9 +23,10 @@ FADES = 4
 class Plane(Canvas):
     """Shows the moment given to `show_time`. A trace with no value then has no head."""
 
-    def __init__(self, valence: Lane | None = None, arousal: Lane | None = None) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.valence, self.arousal = valence, arousal
+        self.valence: Lane | None = None
+        self.arousal: Lane | None = None
         self.time_s = math.nan
 
     def set_lanes(self, valence: Lane, arousal: Lane) -> None:

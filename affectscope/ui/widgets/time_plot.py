@@ -72,10 +72,10 @@ class TimePlot(Canvas):
 
     def lane_boxes(self) -> list[QRect]:
         scale, edge = self.time_scale(), float(self._top)
-        unit = (self.height() - self._top - self._foot) / (sum(lane.weight for lane in self.lanes) or 1)
+        height = (self.height() - self._top - self._foot) / (len(self.lanes) or 1)
         boxes = []
-        for lane in self.lanes:
-            top, edge = round(edge) + 1, edge + lane.weight * unit
+        for _ in self.lanes:
+            top, edge = round(edge) + 1, edge + height
             boxes.append(QRect(scale.left, top, scale.width, round(edge) - top))
         return boxes
 
@@ -252,9 +252,6 @@ class TimePlot(Canvas):
         timeline.select((min(from_s, to_s), max(from_s, to_s)))
         if event.isFinish():
             timeline.selected.emit(key)
-
-    def on_hover(self, event: Any) -> None:
-        self.timeline.hovered.emit(*(("", math.nan) if event.isExit() else self._place(event.pos())))
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         turn = event.angleDelta()

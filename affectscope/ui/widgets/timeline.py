@@ -20,7 +20,6 @@ class Timeline(QObject):
     moved = Signal()  # the user panned
     clicked = Signal(str, float)  # the lane's key, or "", and the time
     menu_requested = Signal(str, float)  # the same, for the right button
-    hovered = Signal(str, float)  # the time is NaN once the mouse has left
     selected = Signal(str)  # a drag that began in this lane has set `selection_s`
 
     def __init__(self, span_s: float = 30.0) -> None:
@@ -62,10 +61,6 @@ class Timeline(QObject):
             about_s = self.start_s + self.span_s / 2
         factor = max(factor, SHORTEST_VIEW_S / self.span_s)
         self.show(about_s - (about_s - self.start_s) * factor, about_s + (self.end_s - about_s) * factor)
-
-    def set_cursor(self, time_s: float) -> None:
-        self.cursor_s = time_s
-        self.refresh()
 
     def select(self, selection_s: tuple[float, float] | None) -> None:
         self.selection_s = selection_s
