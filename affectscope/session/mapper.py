@@ -9,7 +9,7 @@ from affectscope.acquisition.map_units import UnclearUnit, make_source
 from affectscope.acquisition.mapping import Choice, choose_sources
 from affectscope.errors import AffectscopeError
 from affectscope.session.journal import Journal
-from affectscope.session.link import Stream
+from affectscope.session.link import Stream, describe
 from affectscope.session.protocol import SetMapping, StreamState
 from affectscope.session.receiver import is_same_device
 from affectscope.stream.messages import Assign, Role, Source, StreamHeader
@@ -125,10 +125,7 @@ class Mapper:
             label = self._headers[source.stream_id].channels[source.channel].label or source.channel + 1
             by_stream.setdefault(source.stream_id, []).append(f"{signal} = {label!r}")
         for stream_id, pairs in by_stream.items():
-            header = self._headers[stream_id]
-            self._journal.tell(
-                f"From {header.name!r} on {header.host or 'this computer'}: {', '.join(pairs)}"
-            )
+            self._journal.tell(f"From {describe(self._headers[stream_id])}: {', '.join(pairs)}")
 
 
 def _heirs(streams: list[Stream], now_s: float) -> dict[int, StreamHeader]:
