@@ -25,7 +25,7 @@ _INDENT = " " * 16
 @click.option(
     "--duration",
     "duration_s",
-    type=click.FloatRange(1, 120),
+    type=shared.NumberRange(1, 120),
     default=10,
     show_default=True,
     metavar="S",

@@ -2,15 +2,13 @@ from pathlib import Path
 
 import click
 
-from affectscope.cli.options import PATH, rate_option, time_unit_option, warn
+from affectscope.cli.options import PATH, NumberRange, rate_option, time_unit_option, warn
 from affectscope.cli.session_options import network_option
 
 
 @click.command()
 @click.argument("file", type=PATH)
-@click.option(
-    "--speed", type=click.FloatRange(0, min_open=True), default=1.0, help="As a multiple of real time."
-)
+@click.option("--speed", type=NumberRange(0, min_open=True), default=1.0, help="As a multiple of real time.")
 @click.option("--no-wait", is_flag=True, help="Start at once, without waiting for a consumer.")
 @network_option
 @rate_option

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 duration_option = click.option(
     "--duration",
     "duration_s",
-    type=click.FloatRange(0, min_open=True),
+    type=shared.NumberRange(0, min_open=True),
     metavar="S",
     help="End after this many seconds.",
 )

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from affectscope.cli.options import PATH, overwrite_option, warn
+from affectscope.cli.options import PATH, NumberRange, overwrite_option, warn
 from affectscope.cli.session_options import duration_option, network_option
 
 FILE_DURATION_S = 600.0
@@ -14,7 +14,7 @@ FILE_DURATION_S = 600.0
 @network_option
 @click.option("--seed", type=click.IntRange(0), default=0, help="Each seed is another person.")
 @click.option(
-    "--rate", "rate_hz", type=click.FloatRange(4, 10_000), default=1000.0, metavar="HZ", show_default=True
+    "--rate", "rate_hz", type=NumberRange(4, 10_000), default=1000.0, metavar="HZ", show_default=True
 )
 @click.option("--raw-emg", is_flag=True, help="Send raw EMG, not its envelope.")
 @click.option(

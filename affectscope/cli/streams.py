@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from affectscope.cli.options import json_option, study_option, warn
+from affectscope.cli.options import NumberRange, json_option, study_option, warn
 from affectscope.cli.session_options import peer_option, study_with
 
 
@@ -11,7 +11,7 @@ from affectscope.cli.session_options import peer_option, study_with
 @click.option(
     "--wait",
     "wait_s",
-    type=click.FloatRange(0.2, 600),
+    type=NumberRange(0.2, 600),
     default=1.5,
     metavar="S",
     help="How long to look.",

@@ -1,6 +1,7 @@
 """`predict`, `features` and `events`."""
 
 import errno
+import gzip
 import os
 import subprocess
 import sys
@@ -279,3 +280,10 @@ def test_one_row_is_said_to_be_too_few(run, tmp_path):
 def test_clustering_a_rated_recording_tells_of_its_bad_signal(run, tmp_path):
     path = write_csv(tmp_path / "p.csv", ["eda"], ecg=np.zeros_like, valence=np.sqrt, arousal=np.sqrt)
     assert "ECG was bad" in run("cluster", path).stderr
+
+
+def test_a_gzipped_manifest_that_was_cut_short_is_refused(run, tmp_path):
+    manifest = tmp_path / "manifest.csv.gz"
+    manifest.write_bytes(gzip.compress(b"file,participant\n" + b"a.csv,P1\n" * 50)[:-6])
+    result = run("features", "--manifest", manifest, "--out", tmp_path / "x.csv", fails=True)
+    assert "cut short" in result.stderr

@@ -91,6 +91,8 @@ def _read_rows(path: Path) -> tuple[list[list[str]], str]:
         content = b""
         while len(content) <= MOST_SMALL_TABLE_BYTES and (piece := file.read(16 << 20)):
             content += piece
+    if file.is_broken:
+        raise AffectscopeError(f"{path} is cut short or damaged. Copy it again from its source.")
     if len(content) > MOST_SMALL_TABLE_BYTES:
         raise AffectscopeError(
             f"{path} is over {MOST_SMALL_TABLE_BYTES >> 20} MB, the limit for such a table."
