@@ -62,5 +62,5 @@ def open_jobs(
 
     entries, excluded = find_entries(paths, manifest_path)
     for entry in excluded:
-        shared.warn(f"{entry.path.name}: excluded by the manifest ({entry.exclusion}).")
+        shared.warn(entry.exclusion_remark)
     return [(entry, open_job(entry.path, options)) for entry in entries], excluded

@@ -58,7 +58,7 @@ def load_rows(
     else:
         entries, excluded = find_entries(paths, manifest_path)
         for entry in excluded:
-            warn(f"{entry.path.name}: excluded by the manifest ({entry.exclusion}).")
+            warn(entry.exclusion_remark)
         parts = []
         for entry in entries:
             job = Job(entry.path, options)

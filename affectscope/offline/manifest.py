@@ -26,6 +26,10 @@ class Entry:
     labels: Mapping[str, str] = field(default_factory=dict)  # visit and group, with a manifest
     exclusion: str = ""
 
+    @property
+    def exclusion_remark(self) -> str:
+        return f"{self.path.name}: excluded by the manifest ({self.exclusion})."
+
     def as_row(self) -> dict[str, str]:
         return {
             "file": str(self.path),

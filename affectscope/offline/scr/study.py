@@ -101,9 +101,7 @@ def analyse_scr(
             raise AffectscopeError("Averaging over people needs the recordings, not a table of their fits.")
     else:
         entries, excluded = find_entries(paths, manifest_path)
-        study.notes += [
-            f"{each.path.name}: excluded by the manifest ({each.exclusion})." for each in excluded
-        ]
+        study.notes += [each.exclusion_remark for each in excluded]
         events = EventsTable(scr.events, len(entries)) if scr.events else None
         source = OnsetSource(events, scr.trigger, scr.polarity)
         origins: Counter[str] = Counter()

@@ -94,9 +94,7 @@ class TrainingData:
     @property
     def notes(self) -> list[str]:
         """What a user should know about the files, each remark once."""
-        lines = [
-            f"{entry.path.name}: excluded by the manifest ({entry.exclusion})." for entry in self.excluded
-        ]
+        lines = [entry.exclusion_remark for entry in self.excluded]
         for remark, names in self._remarks.items():
             listed = ", ".join(names[:5]) + f" and {len(names) - 5} more" * (len(names) > 5)
             lines.append(remark if len(names) == len(self.sources) else f"{listed}: {remark}")
